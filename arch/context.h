@@ -1,0 +1,34 @@
+/* Making and switching CPU contexts. A context is a stack pointer: the callee-saved registers and
+ * the floating-point control lie on the stack, just above it. */
+#ifndef CP_ARCH_CONTEXT_H
+#define CP_ARCH_CONTEXT_H
+
+/* Builds a context below `top` (16-byte aligned) that calls entry(arg) with the default
+ * floating-point control. `entry` must not return. The context holds no pointer into its stack. */
+void *cp_context_make(void *top, void (*entry)(void *), void *arg);
+
+/* Saves the caller in *save and continues `to`, whose own switch returns `result`. It leaves by an
+ * indirect jump, so reach it by a tail call: a `ret` after a switch always mispredicts. */
+int cp_context_switch(void **save, void *to, int result);
+
+/* The same, but calls step(arg) on the stack below `scratch` once the caller is saved, and
+ * continues the context that it returns. From then on the caller's stack is not touched. */
+int cp_context_switch_via(void **save, void *scratch, int result, void *(*step)(void *), void *arg);
+
+/* Calls visit(arg) on the current stack, such that an unwinder finds the frames of the saved
+ * `context` beyond it. */
+void cp_context_visit(void *context, void (*visit)(void *), void *arg);
+
+/* Restores the default floating-point control, as a new context has it. */
+void cp_context_reset_fp(void);
+
+/* Tells the CPU that the caller is spinning. */
+static inline void cp_cpu_relax(void) {
+#if defined(__aarch64__)
+    __asm__ volatile("isb" ::: "memory");
+#else
+    __builtin_ia32_pause();
+#endif
+}
+
+#endif

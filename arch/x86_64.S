@@ -1,0 +1,159 @@
+/* The System V x86-64 side of context.h. A saved context, from its stack pointer up:
+ *   0 MXCSR   4 x87 control word   8 r15  16 r14  24 r13  32 r12  40 rbx  48 rbp  56 return address
+ * There is no .note.gnu.property: a switch does not keep a shadow stack. */
+
+#define DEFAULT_MXCSR 0x1f80
+#define DEFAULT_X87 0x037f
+
+.macro function name
+    .globl \name
+    .hidden \name
+    .type \name, @function
+    .p2align 6
+\name:
+    .cfi_startproc
+.endm
+
+.macro end name
+    .cfi_endproc
+    .size \name, . - \name
+.endm
+
+/* Where an unwinder finds the registers of a saved context, once the CFA is 64 bytes above it. */
+.macro describe_context
+    .cfi_offset %rbp, -16
+    .cfi_offset %rbx, -24
+    .cfi_offset %r12, -32
+    .cfi_offset %r13, -40
+    .cfi_offset %r14, -48
+    .cfi_offset %r15, -56
+.endm
+
+/* Saves the caller in (%rdi). Leaves its floating-point control in %r9d and %r10w. */
+.macro save_context
+    sub $56, %rsp
+    .cfi_def_cfa_offset 64
+    stmxcsr (%rsp)
+    fnstcw 4(%rsp)
+    mov %r15, 8(%rsp)
+    mov %r14, 16(%rsp)
+    mov %r13, 24(%rsp)
+    mov %r12, 32(%rsp)
+    mov %rbx, 40(%rsp)
+    mov %rbp, 48(%rsp)
+    describe_context
+    mov (%rsp), %r9d
+    movzwl 4(%rsp), %r10d
+    mov %rsp, (%rdi)
+.endm
+
+    .text
+
+function cp_context_make
+    lea -80(%rdi), %rax
+    movl $DEFAULT_MXCSR, (%rax)
+    movl $DEFAULT_X87, 4(%rax)
+    mov %rsi, 32(%rax)
+    mov %rdx, 40(%rax)
+    movq $0, 48(%rax)
+    lea .Lstart(%rip), %rcx
+    mov %rcx, 56(%rax)
+    movq $0, 64(%rax)
+    ret
+end cp_context_make
+
+/* The bottom frame of every coroutine. */
+function cp_context_start
+    .cfi_undefined %rip
+    nop /* an unwinder looks one byte before a return address */
+.Lstart:
+    mov %rbx, %rdi
+    call *%r12
+    ud2
+end cp_context_start
+
+function cp_context_switch
+    save_context
+    mov %rsi, %rsp
+.Lrestore:
+    /* Loading the floating-point control stalls the pipeline, and it seldom differs. */
+    cmp (%rsp), %r9d
+    jne .Lload_fp
+    cmp 4(%rsp), %r10w
+    jne .Lload_fp
+.Lregisters:
+    .cfi_remember_state
+    mov 56(%rsp), %rcx
+    mov 8(%rsp), %r15
+    mov 16(%rsp), %r14
+    mov 24(%rsp), %r13
+    mov 32(%rsp), %r12
+    mov 40(%rsp), %rbx
+    mov 48(%rsp), %rbp
+    mov %edx, %eax
+    add $64, %rsp
+    .cfi_def_cfa_offset 0
+    .cfi_register %rip, %rcx
+    .cfi_restore %rbp
+    .cfi_restore %rbx
+    .cfi_restore %r12
+    .cfi_restore %r13
+    .cfi_restore %r14
+    .cfi_restore %r15
+    jmp *%rcx
+.Lload_fp:
+    .cfi_restore_state
+    ldmxcsr (%rsp)
+    fldcw 4(%rsp)
+    jmp .Lregisters
+end cp_context_switch
+
+function cp_context_switch_via
+    save_context
+    .cfi_undefined %rip /* the saved stack may be rewritten from here on */
+    mov %rsi, %rsp
+    mov %edx, %ebx
+    mov %r9d, %r12d
+    mov %r10d, %r13d
+    mov %r8, %rdi
+    call *%rcx
+    mov %ebx, %edx
+    mov %r12d, %r9d
+    mov %r13d, %r10d
+    mov %rax, %rsp
+    jmp .Lrestore
+end cp_context_switch_via
+
+function cp_context_visit
+    push %rbx
+    .cfi_def_cfa_offset 16
+    .cfi_offset %rbx, -16
+    mov %rdi, %rbx
+    .cfi_remember_state
+    .cfi_def_cfa %rbx, 64
+    describe_context
+    mov %rdx, %rdi
+    call *%rsi
+    .cfi_restore_state
+    pop %rbx
+    .cfi_def_cfa_offset 8
+    .cfi_restore %rbx
+    ret
+end cp_context_visit
+
+function cp_context_reset_fp
+    stmxcsr -8(%rsp)
+    fnstcw -4(%rsp)
+    cmpl $DEFAULT_MXCSR, -8(%rsp)
+    jne 1f
+    cmpw $DEFAULT_X87, -4(%rsp)
+    jne 1f
+    ret
+1:  movl $DEFAULT_MXCSR, -8(%rsp)
+    movl $DEFAULT_X87, -4(%rsp)
+    ldmxcsr -8(%rsp)
+    fldcw -4(%rsp)
+    ret
+end cp_context_reset_fp
+
+    .section .note.GNU-stack, "", @progbits

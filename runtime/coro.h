@@ -1,0 +1,173 @@
+/* The coroutine record, and the thread that runs it. A thread's own stack has a record too, its
+ * main context, so that plain threads wait like coroutines. */
+#ifndef CP_RUNTIME_CORO_H
+#define CP_RUNTIME_CORO_H
+
+#include "runtime/annotate.h"
+#include "runtime/base.h"
+#include "runtime/timer.h"
+
+#include <urcu/list.h>
+#include <urcu/wfcqueue.h>
+
+struct cp_coro;
+struct cp_env;
+
+/* What crosses threads. `deliver` runs on the receiving thread, in its loop, and must not wait. */
+struct cp_message {
+    struct cds_wfcq_node node;
+    void (*deliver)(struct cp_env *env, struct cp_message *message);
+};
+
+/* A coroutine's place in a wait queue. */
+struct cp_waiter {
+    struct cp_waiter *next; /* NULL once a waker has taken it out */
+    struct cp_waiter *prev;
+    struct cp_coro *co;
+    void *data; /* the queue's own use */
+};
+
+/* Who may change a state: the coroutine's own thread, and any claimer for WAITING to CLAIMED. */
+enum cp_state {
+    CP_RUNNING,   /* on the CPU, or on the call stack below the one that is */
+    CP_READY,     /* in the run queue */
+    CP_WAITING,   /* parked; open to a claim */
+    CP_CLAIMED,   /* parked; its wake, or the coroutine itself, is on the way to the env */
+    CP_SUSPENDED, /* yielded, until co_resume */
+    CP_NEW,       /* has no context yet */
+    CP_DONE
+};
+
+enum cp_flag {
+    CP_MAIN = 1 << 0,      /* a thread's main context */
+    CP_SHARED = 1 << 1,    /* runs on a share stack */
+    CP_DEADLINE = 1 << 2,  /* `deadline` is not CO_NEVER */
+    CP_CANCELLED = 1 << 3, /* known to be cancelled */
+    CP_UNWATCHED = 1 << 4, /* runs a task whose cancellers cannot find it yet */
+    CP_HOOKS = 1 << 5,     /* libc's calls park */
+    CP_DOOMED = 1 << 6,    /* released while running: freed once it stops */
+    CP_CARRIER = 1 << 7,   /* made by a pool, to run tasks */
+    CP_OVERDUE = 1 << 8,   /* was cancelled or late at its last checkpoint */
+    CP_ENROLLED = 1 << 9,  /* `member` is in its group's list */
+    CP_JOINING = 1 << 10   /* waits for its children, so it is no load on its env */
+};
+
+/* Something that a coroutine owns until it ends: specifics, scratch memory, a name. */
+struct cp_local {
+    struct cp_local *next;
+    /* Frees it, and identifies its kind. When the coroutine returns, this runs on the coroutine,
+     * and may wait; after co_release it runs on the caller. */
+    void (*destroy)(struct cp_local *local);
+};
+
+struct cp_coro {
+    /* The first cache line has all that a waker on another thread touches. */
+    union {
+        struct cp_message message; /* while it is in an inbox */
+        struct {
+            struct cp_coro *next, *prev; /* in the run queue; the first one's `prev` is stale */
+        };
+    };
+    atomic_uint state;            /* an enum cp_state; the futex of a thread with no env */
+    int result;                   /* of its wait */
+    _Atomic(struct cp_env *) env; /* NULL: a thread with no env, or one whose env has closed */
+    struct cp_waiter waiter;
+
+    void *sp;                /* its context, while it is not running */
+    struct cp_coro *resumer; /* who called co_resume; NULL if the loop continued it */
+    uint16_t flags;
+    uint8_t credit;   /* ready calls left until the next checkpoint */
+    uint8_t failures; /* waits that failed in a row */
+    int saved_errno;
+    const struct cp_wait_kind *kind; /* what it waits for; NULL after a yield */
+    void *object;                    /* and on what */
+    struct cp_timer timer;
+
+    int64_t deadline;
+    uint32_t since_ms; /* the env's clock when the wait began */
+    uint16_t shields;
+    uint16_t no_park; /* pthread locks held: hooked calls block the thread, and it cannot migrate */
+    struct cp_local *locals;
+    struct cds_list_head sibling; /* in its env's list */
+    union {
+        struct {
+            co_fn_t fn; /* from co_create */
+            void *arg;
+        };
+        struct cds_list_head member; /* a carrier: in its task's group */
+    };
+    struct co_task *task; /* what a carrier runs now; else NULL */
+
+    union {
+        struct { /* a private stack */
+            struct cp_arena *arena;
+            char *stack; /* its lowest address */
+        };
+        struct { /* CP_SHARED */
+            struct cp_share *share;
+            char *image; /* its frames, while another coroutine has the stack */
+        };
+    };
+    uint32_t stack_size; /* of the private stack, or the room in `image` */
+    CP_ANNOTATION_FIELDS
+};
+
+/* The C++ runtime's exception state for a thread. */
+struct cp_exceptions {
+    void *caught;
+    unsigned uncaught;
+};
+
+struct cp_thread {
+    struct cp_coro *current; /* NULL until the thread first needs `main` */
+    struct cp_env *env;
+    int *errno_at;
+    struct cp_exceptions *exceptions;
+    struct cp_record_cache *records;
+    struct cp_coro main;
+};
+
+/* Read it afresh, in another function, after anything that may migrate. */
+extern __thread struct cp_thread cp_thread;
+
+struct cp_coro *cp_thread_enter(void);
+
+/* The caller's record: a coroutine, or the thread's main context. Never NULL. A hook, which must
+ * not set anything up, reads cp_thread.current instead. */
+CP_INLINE struct cp_coro *cp_self(void) {
+    struct cp_coro *co = cp_thread.current;
+    return CP_LIKELY(co) ? co : cp_thread_enter();
+}
+
+CP_INLINE struct cp_env *cp_env_of(const struct cp_coro *co) {
+    return cp_peek(&co->env);
+}
+
+/* Should libc's calls park for this value of cp_thread.current? */
+CP_INLINE bool cp_hooks_park(const struct cp_coro *co) {
+    return co && (co->flags & CP_HOOKS) && !co->no_park;
+}
+
+/* Starts a detached thread of the library's own, with every signal blocked. 0 or -errno. */
+int cp_thread_start(const char *name, void *(*fn)(void *), void *arg);
+
+/* A coroutine of `env` in state CP_NEW, on `share` or else on a stack of `stack_size` bytes. NULL
+ * if there is no memory or no stack. */
+struct cp_coro *cp_coro_create(struct cp_env *env, size_t stack_size, struct cp_share *share);
+/* Frees a coroutine that is in no queue and not running. `env` is its env, or NULL. */
+void cp_coro_free(struct cp_env *env, struct cp_coro *co);
+/* Its task's name, or NULL. */
+const char *cp_coro_name(const struct cp_coro *co);
+
+/* Does `address` lie in the share stack that `co` runs on? No one else may use it then. */
+bool cp_on_share_stack(const struct cp_coro *co, const void *address);
+
+struct cp_local *cp_local_find(struct cp_coro *co, void (*destroy)(struct cp_local *));
+void cp_local_add(struct cp_coro *co, struct cp_local *local, void (*destroy)(struct cp_local *));
+void cp_locals_destroy(struct cp_coro *co);
+
+/* Memory for the length of one call that waits: wait nodes, or a copy of what lies on a share
+ * stack. The next call reuses it, and it is freed with the coroutine. NULL: no memory. */
+void *cp_scratch(struct cp_coro *co, size_t size);
+
+#endif

@@ -1,0 +1,36 @@
+/* A lock for a few instructions' work. Its holder never switches coroutines. */
+#ifndef CP_RUNTIME_SPINLOCK_H
+#define CP_RUNTIME_SPINLOCK_H
+
+#include "runtime/base.h"
+
+struct cp_spinlock {
+    atomic_uint held;
+};
+
+void cp_spin_lock_contended(struct cp_spinlock *lock);
+
+/* Pauses for longer as *round, which starts at 0, grows; in the end it gives up the CPU. */
+void cp_backoff(unsigned *round);
+
+/* The lock of an object in the caller's memory. It lives in a table of the library, so it can be
+ * taken and released after the object is gone. Objects may share one: never hold two. */
+struct cp_spinlock *cp_lock_for(const void *object);
+
+/* In a forked child: frees the locks that vanished threads held. */
+void cp_locks_after_fork(void);
+
+CP_INLINE bool cp_spin_trylock(struct cp_spinlock *lock) {
+    return !atomic_exchange_explicit(&lock->held, 1, memory_order_acquire);
+}
+
+CP_INLINE void cp_spin_lock(struct cp_spinlock *lock) {
+    if (CP_UNLIKELY(!cp_spin_trylock(lock)))
+        cp_spin_lock_contended(lock);
+}
+
+CP_INLINE void cp_spin_unlock(struct cp_spinlock *lock) {
+    atomic_store_explicit(&lock->held, 0, memory_order_release);
+}
+
+#endif

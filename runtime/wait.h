@@ -1,0 +1,135 @@
+/* The one way to wait, for coroutines and plain threads alike.
+ *
+ *   waiter                                  waker
+ *   lock the object; find it not ready      lock the object; make it ready
+ *   cp_wait_begin                           waiter = cp_waitq_claim, or cp_wait_claim
+ *   cp_waitq_push                           hand over any data
+ *   unlock                                  unlock
+ *   return cp_wait_park                     cp_wait_wake
+ *
+ * Wakers on any thread race with the timeout, deadline, cancellation and co_release for one claim.
+ * Those four act on the waiter's own thread and call the kind's `withdraw`. So nothing is left to
+ * do after cp_wait_park, and it can be a tail call. What a waker touches must not lie on a share
+ * stack: use co->waiter or cp_scratch. */
+#ifndef CP_RUNTIME_WAIT_H
+#define CP_RUNTIME_WAIT_H
+
+#include "runtime/coro.h"
+
+/* Results of cp_wait_park, beside the waker's own, -ETIMEDOUT (the deadline) and -ECANCELED. */
+enum {
+    CP_EXPIRED = -5000, /* `until` has come */
+    CP_RESUMED = -5001  /* co_resume ended a resumable wait */
+};
+
+struct cp_wait_kind {
+    const char *name;   /* for co_dump: "channel receive" */
+    bool interruptible; /* deadlines and cancellation end it */
+    bool resumable;     /* co_resume ends it */
+    bool many;          /* it is in several queues: `withdraw` runs after a wake too */
+    /* Takes the coroutine out of its queues. It runs on the coroutine's thread, maybe while its
+     * share stack is swapped out, and must not wait. May be NULL. */
+    void (*withdraw)(struct cp_coro *co);
+    /* The coroutine was woken with co->result, but released before it ran. May be NULL. */
+    void (*abandon)(struct cp_coro *co);
+};
+
+/* First in, first out; ready when zeroed. The object's lock guards it. */
+struct cp_waitq {
+    struct cp_waiter *first; /* of a ring */
+};
+
+CP_INLINE void cp_waitq_push(struct cp_waitq *queue, struct cp_waiter *waiter) {
+    struct cp_waiter *first = queue->first;
+    if (!first) {
+        queue->first = waiter->next = waiter->prev = waiter;
+        return;
+    }
+    waiter->next = first;
+    waiter->prev = first->prev;
+    first->prev->next = waiter;
+    first->prev = waiter;
+}
+
+CP_INLINE void cp_waitq_unlink(struct cp_waitq *queue, struct cp_waiter *waiter) {
+    struct cp_waiter *next = waiter->next;
+    if (next == waiter) {
+        queue->first = NULL;
+    } else {
+        next->prev = waiter->prev;
+        waiter->prev->next = next;
+        if (queue->first == waiter)
+            queue->first = next;
+    }
+    waiter->next = NULL;
+}
+
+/* For `withdraw`. Returns false, without touching `queue`, if a waker has taken the waiter out. */
+CP_INLINE bool cp_waitq_remove(struct cp_waitq *queue, struct cp_waiter *waiter) {
+    if (!waiter->next)
+        return false;
+    cp_waitq_unlink(queue, waiter);
+    return true;
+}
+
+/* Opens the caller to claims. co->waiter.co is always `co`. */
+CP_INLINE void cp_wait_begin(struct cp_coro *co, const struct cp_wait_kind *kind, void *object) {
+    co->kind = kind;
+    co->object = object;
+    cp_poke(&co->state, CP_WAITING); /* published by the unlock that follows the push */
+}
+
+/* Whoever gets true must call cp_wait_wake. Hold the lock that the waiter's `withdraw` takes. */
+CP_INLINE bool cp_wait_claim(struct cp_coro *co) {
+    unsigned waiting = CP_WAITING;
+    return atomic_compare_exchange_strong_explicit(&co->state, &waiting, CP_CLAIMED,
+                                                   memory_order_acquire, memory_order_relaxed);
+}
+
+/* Takes waiters out from the front until one is claimed. NULL if the queue runs empty. */
+CP_INLINE struct cp_waiter *cp_waitq_claim(struct cp_waitq *queue) {
+    for (struct cp_waiter *waiter; (waiter = queue->first);) {
+        cp_waitq_unlink(queue, waiter);
+        if (cp_wait_claim(waiter->co))
+            return waiter;
+    }
+    return NULL;
+}
+
+/* Claims up to `most` waiters and chains them, in order, for cp_wait_wake_all. */
+struct cp_waiter *cp_waitq_claim_many(struct cp_waitq *queue, size_t most);
+
+/* A `withdraw` for co->waiter in the cp_waitq at co->object, guarded by cp_lock_for of it. */
+void cp_waitq_withdraw(struct cp_coro *co);
+
+/* Waits until claimed, or until the time `until` (CO_NEVER: no limit), and returns the result. A
+ * main context with an env runs its loop meanwhile. Keeps errno. */
+int cp_wait_park(struct cp_coro *co, int64_t until);
+
+/* Ends a claimed wait with `result`. Any thread; never switches; keeps errno. Hold no lock that a
+ * `many` waiter's `withdraw` takes. The waiter may free the object at once. */
+void cp_wait_wake(struct cp_coro *co, int result);
+void cp_wait_wake_all(struct cp_waiter *claimed, int result);
+
+/* -ECANCELED or -ETIMEDOUT if an interruptible wait would fail now, else 0. */
+int cp_wait_error(struct cp_coro *co);
+
+/* Ends the coroutine's wait if it is interruptible and cp_wait_error says so. Its own thread. */
+void cp_wait_recheck(struct cp_coro *co);
+
+/* Ends whatever wait the coroutine is in, leaving it CP_READY. Its own thread. */
+void cp_wait_abort(struct cp_coro *co);
+
+int cp_wait_checkpoint(struct cp_coro *co, bool interruptible);
+
+/* Call first in anything that would wait if it could not finish at once. Now and then it lets
+ * others run, and, if `interruptible`, returns the error of a caller that has long been cancelled
+ * or late. Else 0. */
+CP_INLINE int cp_wait_tick(struct cp_coro *co, bool interruptible) {
+    return CP_LIKELY(--co->credit) ? 0 : cp_wait_checkpoint(co, interruptible);
+}
+
+/* Sleeps until `until`. Returns 0, or, if `interruptible`, -ETIMEDOUT or -ECANCELED. */
+int cp_sleep_until(struct cp_coro *co, int64_t until, bool interruptible);
+
+#endif
