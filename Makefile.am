@@ -73,3 +73,4 @@ include tests/stress/local.am
 include tests/fuzz/local.am
 include tests/install/local.am
 include tools/examples/local.am
+include tools/bench/local.am

@@ -1,0 +1,245 @@
+/* Workloads that start, move, park and wake tasks. */
+#include "tasks.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+static co_pool_t *pool;
+
+static void *identity(void *arg) {
+    return arg;
+}
+
+static long yields;
+
+static void *yielder(void *arg) {
+    for (long i = N / K; i > 0; i--) {
+        co_sched_yield();
+        yields++;
+    }
+    return arg;
+}
+
+static void *start_yielders(void *arg) {
+    run_tasks(K, yielder);
+    return arg;
+}
+
+WORKLOAD(yield) {
+    time_tasks(1, start_yielders);
+    CHECK(yields == N);
+}
+
+static void *spawner(void *arg) {
+    for (long batch = N / K; batch > 0; batch--)
+        run_tasks(K, identity);
+    return arg;
+}
+
+WORKLOAD(spawn) {
+    co_stats_t stats;
+    time_tasks(1, spawner);
+    CHECK(co_pool_stats(NULL, -1, &stats) == 0);
+    /* A worker may still be counting its last task. */
+    CHECK(stats.finished + (uint64_t)co_pool_threads(NULL) > (uint64_t)N);
+    report("wakeups", (double)stats.wakeups * 1000 / (double)N);
+    report("steals", (double)stats.steals * 1000 / (double)N);
+}
+
+static void *joiner(void *arg) {
+    for (long i = 0; i < N; i++) {
+        co_task_t *task;
+        void *result;
+        CHECK(co_spawn(&task, NULL, identity, as_arg(i)) == 0);
+        CHECK(co_join(task, &result) == 0 && result == as_arg(i));
+    }
+    return arg;
+}
+
+WORKLOAD(join) {
+    time_tasks(1, joiner);
+}
+
+struct node {
+    long first, size, sum;
+};
+
+static void *skynet(void *arg) {
+    struct node *node = arg;
+    if (node->size == 1) {
+        node->sum = node->first;
+        return NULL;
+    }
+    struct node children[10];
+    co_group_t group = {0};
+    co_spawn_opts_t opts = {.group = &group};
+    long size = node->size / 10;
+    for (int i = 0; i < 10; i++) {
+        children[i] = (struct node){node->first + i * size, size, 0};
+        CHECK(co_spawn(NULL, &opts, skynet, &children[i]) == 0);
+    }
+    CHECK(co_group_wait(&group) == 0);
+    for (int i = 0; i < 10; i++)
+        node->sum += children[i].sum;
+    return NULL;
+}
+
+WORKLOAD(skynet) {
+    struct node root = {0, N, 0};
+    co_task_t *task;
+    int64_t start = now_ns();
+    CHECK(co_spawn(&task, NULL, skynet, &root) == 0 && co_join(task, NULL) == 0);
+    skynet_end(start, root.sum);
+}
+
+static uint64_t *results;
+
+static void *uneven_task(void *arg) {
+    long id = (long)arg;
+    uint64_t x = (uint64_t)id + 1;
+    for (int step = id % 100 ? 500 : 50000; step > 0; step--) {
+        x ^= x << 13;
+        x ^= x >> 7;
+    }
+    results[id] = x;
+    return NULL;
+}
+
+static void *start_uneven(void *arg) {
+    run_tasks(N, uneven_task);
+    return arg;
+}
+
+WORKLOAD(uneven) {
+    results = calloc((size_t)N, sizeof *results);
+    CHECK(results);
+    time_tasks(1, start_uneven);
+    for (long i = 0; i < N; i++)
+        CHECK(results[i] != 0);
+}
+
+static void *call(void *arg) {
+    ((void (*)(void))arg)();
+    return NULL;
+}
+
+static void submit(void (*task)(void)) {
+    CHECK(co_spawn(NULL, &(co_spawn_opts_t){.pool = pool}, call, (void *)task) == 0);
+}
+
+WORKLOAD(submit) {
+    pool = pinned_pool(1);
+    pin(1);
+    measure_submit(submit);
+}
+
+WORKLOAD(wake) {
+    pool = pinned_pool(1);
+    pin(1);
+    measure_wake(submit);
+}
+
+static void *commuter(void *arg) {
+    co_env_id_t envs[2] = {co_pool_env(pool, 0), co_pool_env(pool, 1)};
+    for (long i = 1; i <= 2 * N; i++)
+        CHECK(co_migrate(envs[i & 1]) == 0 && co_env_id() == envs[i & 1]);
+    return arg;
+}
+
+WORKLOAD(migrate) {
+    co_task_t *task;
+    pool = pinned_pool(2);
+    int64_t start = now_ns();
+    CHECK(co_spawn(&task, &(co_spawn_opts_t){.pool = pool}, commuter, NULL) == 0);
+    CHECK(co_join(task, NULL) == 0);
+    report_per_op(start);
+}
+
+static void *offloader(void *arg) {
+    for (long i = 0; i < N; i++) {
+        void *result;
+        CHECK(co_blocking(identity, as_arg(i), &result) == 0 && result == as_arg(i));
+    }
+    return arg;
+}
+
+WORKLOAD(blocking) {
+    time_tasks(1, offloader);
+}
+
+static co_sem_t gate;
+static co_group_t parked_group;
+static atomic_long parked;
+
+static void wait_at_gate(void) {
+    parked++;
+    CHECK(co_sem_wait(&gate) == 0);
+    parked--;
+}
+
+/* Returns once N tasks wait at the gate. */
+static void park_all(co_fn_t fn, bool share_stack) {
+    co_spawn_opts_t opts = {.group = &parked_group, .share_stack = share_stack};
+    for (long i = 0; i < N; i++)
+        CHECK(co_spawn(NULL, &opts, fn, as_arg(i)) == 0);
+    while (parked < N)
+        CHECK(co_sleep(CO_MS(1)) == 0);
+}
+
+static void release_all(void) {
+    co_sem_post(&gate, (unsigned)N);
+    CHECK(co_group_wait(&parked_group) == 0 && parked == 0);
+}
+
+static void *keep_a_local(void *arg) {
+    void *volatile local = arg;
+    wait_at_gate();
+    CHECK(local == arg);
+    return NULL;
+}
+
+static void measure_parked(bool share_stack) {
+    memory_begin();
+    park_all(keep_a_local, share_stack);
+    memory_end();
+    release_all();
+}
+
+static void *park_private(void *arg) {
+    measure_parked(false);
+    return arg;
+}
+
+static void *park_shared(void *arg) {
+    measure_parked(true);
+    return arg;
+}
+
+WORKLOAD(memory) {
+    run_tasks(1, park_private);
+}
+
+WORKLOAD(memory_shared) {
+    run_tasks(1, park_shared);
+}
+
+static void sleep_ms(int ms) {
+    CHECK(co_sleep(CO_MS(ms)) == 0);
+}
+
+static void *sleeper(void *arg) {
+    wait_at_gate();
+    timers_sleeper(sleep_ms);
+    return arg;
+}
+
+static void *start_sleepers(void *arg) {
+    park_all(sleeper, false);
+    timers_begin();
+    release_all();
+    return arg;
+}
+
+WORKLOAD(timers) {
+    run_tasks(1, start_sleepers);
+}

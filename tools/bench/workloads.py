@@ -1,0 +1,257 @@
+"""What is measured, beside whom, at what size, and the goals. Lower is better in every figure.
+
+Each size makes a run last about 0.2 to 1 s, so a slower program gets a smaller N.
+"""
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import drivers
+
+NAMES = {"copool": "copool", "static": "copool static", "kv": "copool", "boost": "Boost",
+         "tokio": "tokio", "go": "Go", "libuv": "libuv", "bare": "bare", "redis": "Redis"}
+ONE_CPU, TWO_CPUS = "0", "0,1"
+M = 1_000_000
+
+
+@dataclass(frozen=True)
+class Goal:
+    """At most `limit` times the peer's figure or, with no peer, at most `limit`."""
+    limit: float
+    peer: str = ""
+
+
+@dataclass(frozen=True)
+class Figure:
+    metric: str
+    unit: str
+    goals: tuple[Goal, ...] = ()
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    text: str
+    entry: str  # its name inside the programs
+    sizes: dict[str, int]  # N for each program; copool's comes first
+    figures: list[Figure]
+    cpus: str = ONE_CPU
+    k: int = 1
+    entries: dict[str, str] = field(default_factory=dict)  # where a program's name for it differs
+    driver: Callable[[drivers.Job], drivers.Metrics] = drivers.alone
+    needs: tuple[str, ...] = ()  # the driver's tools
+    once: bool = False  # one round only: a count that does not vary, or a run of several seconds
+
+    @property
+    def ours(self) -> str:
+        return next(iter(self.sizes))
+
+    def job(self, program: str, shrink: int) -> drivers.Job:
+        n = max(self.sizes[program] // shrink // self.k, 1) * self.k
+        return drivers.Job(program, self.entries.get(program, self.entry), n, self.k, self.cpus)
+
+
+def ns(*goals: Goal) -> list[Figure]:
+    return [Figure("time", "ns", goals)]
+
+
+def cpu_us(*goals: Goal) -> list[Figure]:
+    return [Figure("cpu", "CPU µs", goals)]
+
+
+def same(n: int, programs: str) -> dict[str, int]:
+    return dict.fromkeys(programs.split(), n)
+
+
+def http(name: str, text: str, entry: str, programs: str, *goals: Goal, k: int = 100,
+         **entries: str) -> Workload:
+    return Workload(name, text, entry, same(1, programs), cpu_us(*goals), k=k, entries=entries,
+                    driver=drivers.wrk, needs=("wrk",))
+
+
+def traffic(name: str, text: str, entry: str, n: int) -> Workload:
+    return Workload(name, text, entry, same(n, "copool bare go"), cpu_us(),
+                    driver=partial(drivers.load, name), needs=("load",))
+
+
+def kv(name: str, text: str, n: int, pipeline: int, cpus: str) -> Workload:
+    return Workload(name, text, "", same(n, "kv redis"), [*cpu_us(), Figure("time", "wall µs")],
+                    cpus, pipeline, driver=drivers.redis_benchmark, needs=("redis_benchmark",))
+
+
+def hook(call: str, text: str, n: int) -> Workload:
+    return Workload(f"plain-{call}", text, f"plain_{call}", same(n, "copool bare"),
+                    [*ns(), Figure("added", "added ns", (Goal(5),))])
+
+
+def workers(count: int) -> Workload:
+    counts = [Figure(metric, f"{unit} per 1000") for metric, unit in (
+        ("syscalls", "syscalls"), ("wakeups", "wake-ups"), ("steals", "steals"))]
+    return Workload(f"workers-{count}", f"spawn2 with the number of workers set to {count}",
+                    "spawn", dict(copool=5 * M, go=M), ns() + counts, TWO_CPUS, 1000,
+                    driver=partial(drivers.with_workers, count), needs=("perf",))
+
+
+YIELD_SIZES = dict(copool=20 * M, static=20 * M, boost=6 * M, tokio=4 * M, go=2 * M)
+
+GOALS = [
+    Workload("switch", "Resume a coroutine, which yields back; per round trip", "switch",
+             dict(copool=20 * M, static=20 * M, boost=20 * M, go=3 * M), ns(Goal(1.1, "boost"))),
+    Workload("yield2", "2 tasks on one thread yield; per yield", "yield", YIELD_SIZES,
+             ns(Goal(1 / 3.5, "boost")), k=2),
+    Workload("yield1000", "The same with 1000 tasks", "yield", YIELD_SIZES,
+             ns(Goal(1 / 3.5, "boost")), k=1000),
+    Workload("spawn1", "Spawn 1000 empty tasks and wait for all, on one thread; per task", "spawn",
+             dict(copool=10 * M, static=10 * M, tokio=3 * M, go=M, boost=M),
+             ns(Goal(1 / 4, "tokio")), k=1000),
+    Workload("spawn2", "The same on two threads", "spawn",
+             dict(copool=5 * M, go=M, tokio=M // 2, boost=M // 2), ns(Goal(1 / 4, "go")),
+             TWO_CPUS, 1000),
+    Workload("chan1", "A word there and back over unbuffered channels, on one thread", "chan",
+             dict(copool=6 * M, static=6 * M, tokio=2 * M, go=M, boost=M),
+             ns(Goal(1 / 4, "tokio"))),
+    Workload("chan2", "The same between two pinned threads; bare spins on cache lines",
+             "chan_pinned", dict(copool=300_000, bare=M, boost=20_000, tokio=10_000, go=10_000),
+             ns(Goal(1 / 10, "boost"), Goal(3, "bare")), TWO_CPUS, entries={"bare": "spin"}),
+    Workload("mpmc", "4 producers, 4 consumers, capacity 1024, two threads; per message", "mpmc",
+             dict(copool=8 * M, go=4 * M, tokio=M, boost=M), ns(Goal(1 / 2, "go")), TWO_CPUS, 4),
+    Workload("mutex", "100 tasks on two threads lock, increment and unlock", "mutex",
+             dict(copool=16 * M, go=8 * M, tokio=M, boost=M), ns(Goal(1 / 2, "go")), TWO_CPUS, 100),
+    Workload("submit", "A plain thread submits tasks to a worker on another CPU; per task",
+             "submit", dict(copool=3 * M, libuv=2 * M, tokio=M // 2, boost=M // 2),
+             ns(Goal(1 / 2, "libuv")), TWO_CPUS),
+    Workload("wake", "From a submission until a sleeping worker runs it; bare is an eventfd",
+             "wake", same(200, "copool bare libuv tokio boost"),
+             [Figure("p50", "median µs", (Goal(1.15, "bare"),))], TWO_CPUS),
+    Workload("skynet", "A fork-join tree, ten wide, with a million leaves, on two threads",
+             "skynet", same(M, "copool tokio go boost"),
+             [Figure("time", "ms", (Goal(1 / 8, "tokio"),)),
+              Figure("peak", "peak MiB", (Goal(1 / 2, "tokio"),))], TWO_CPUS),
+    Workload("timers10k", "10,000 tasks each sleep a random 1 to 100 ms, ten times", "timers",
+             same(10_000, "copool go boost"),
+             [Figure("p99", "p99 ms late", (Goal(1 / 5, "go"),)),
+              Figure("early", "early wakes", (Goal(0),))]),
+    Workload("timers100k", "The same with 100,000 tasks; per sleep", "timers",
+             same(100_000, "copool tokio libuv"),
+             [Figure("cpu", "CPU ns", (Goal(1 / 2, "tokio"),))]),
+    Workload("idle", "A server with no clients", "http", same(1, "copool go tokio"),
+             [Figure("wakeups", "wake-ups a second", (Goal(0),))], driver=drivers.idle, once=True),
+    Workload("parked", "Memory and page tables for each of a million parked tasks (Boost: 100,000,"
+             " unguarded)", "memory", dict(copool=M, boost=M // 10, go=M, tokio=M),
+             [Figure("bytes", "bytes", (Goal(4800),))], once=True),
+    Workload("parked-shared", "The same on a share stack", "memory", same(M, "copool go tokio"),
+             [Figure("bytes", "bytes", (Goal(512),))], entries={"copool": "memory_shared"},
+             once=True),
+    http("http100", "Keep-alive HTTP through hooked accept, read and write, 100 connections;"
+         " per request", "http", "copool bare go tokio libuv", Goal(1.05, "bare")),
+    http("http1000", "The same with 1000 connections", "http", "copool bare go",
+         Goal(1.05, "bare"), k=1000),
+    Workload("http-syscalls", "System calls for each request of http100", "http",
+             same(1, "copool bare go"),
+             [Figure("receives", "receives", (Goal(1),)), Figure("sends", "sends", (Goal(1),)),
+              Figure("epoll_ctl", "epoll_ctl", (Goal(0),)), Figure("syscalls", "in all")],
+             k=100, driver=drivers.wrk_syscalls, needs=("wrk", "perf"), once=True),
+]
+
+HOOKS = [
+    hook("read", "A one-byte read of /dev/zero, outside any coroutine", 200_000),
+    hook("write", "The same for write", 200_000),
+    hook("mutex", "An uncontended pthread mutex, locked and unlocked", 10 * M),
+]
+
+WIDE = [
+    Workload("migrate", "co_migrate to another pinned worker and back; peers as in chan2",
+             "migrate", dict(copool=300_000, bare=M, go=10_000), ns(), TWO_CPUS,
+             entries={"bare": "spin", "go": "chan_pinned"}),
+    Workload("chan2-free", "chan1 on two threads, placed by the runtime", "chan",
+             same(M // 2, "copool go tokio"), ns(), TWO_CPUS),
+    Workload("join", "Spawn one task and join it, on one thread", "join",
+             dict(copool=5 * M, go=M, tokio=M), ns()),
+    Workload("select2", "Select over 2 unbuffered channels, on one thread; per message", "select",
+             dict(copool=4 * M, go=M), ns(), k=2),
+    Workload("select64", "The same over 64; Go uses reflect.Select", "select",
+             dict(copool=300_000, go=50_000), ns(), k=64),
+    Workload("items", "4 KiB items through a channel of 64, on two threads", "items",
+             same(M // 2, "copool go"), ns(), TWO_CPUS),
+    Workload("rwlock", "100 tasks on two threads, one write in 16", "rwlock",
+             same(5 * M, "copool go"), ns(), TWO_CPUS, 100),
+    Workload("cond", "Two tasks on one thread take turns by mutex and cond; per round trip", "cond",
+             dict(copool=4 * M, go=M), ns()),
+    Workload("libco-cond", "The same by co_cond_timedwait under co_eventloop", "cond",
+             dict(copool=2 * M, go=M), ns(), entries={"copool": "libco_cond"}),
+    Workload("blocking", "co_blocking of an empty function; bare is an eventfd round trip",
+             "blocking", same(10_000, "copool bare tokio"), ns(), TWO_CPUS,
+             entries={"bare": "eventfd"}),
+    Workload("deadline", "chan1 with a deadline set and cleared around each round trip", "deadline",
+             dict(copool=3 * M, go=M // 2), ns()),
+    Workload("share128", "switch, between two coroutines on one share stack with 128 bytes live",
+             "switch", dict(copool=6 * M, go=3 * M), ns(), k=128,
+             entries={"copool": "switch_shared"}),
+    Workload("share8k", "The same with 8 KiB live; Go copies nothing", "switch",
+             dict(copool=M, go=3 * M), ns(), k=8192, entries={"copool": "switch_shared"}),
+    Workload("uneven", "Tasks on two threads, one in 100 a hundred times as long; per task",
+             "uneven", same(300_000, "copool go"), ns(), TWO_CPUS),
+]
+
+NETWORK = [
+    traffic("connect", "HTTP with a connection for each request", "http", 5000),
+    traffic("crowd", "HTTP on 10,000 connections, ten active at a time", "http", 20_000),
+    traffic("stream", "Echo on ten connections; per 64 KiB", "echo", 5000),
+    traffic("udp", "Echo of 64-byte datagrams; bare blocks in recvfrom", "udp", 30_000),
+    http("http-deadline", "http100 with a deadline set and cleared around each request",
+         "http_deadline", "copool go"),
+    http("http-poll", "http100 with a hooked poll before each read, as in libcurl and libpq",
+         "http", "copool bare", copool="http_poll"),
+    http("http-libco", "The same with co_create, co_poll and co_eventloop", "http", "copool bare",
+         copool="http_libco"),
+    kv("kv", "The kv example on one CPU: INCR of random keys from 50 clients", 40_000, 1, ONE_CPU),
+    kv("kv-pipelined", "The same, 16 to a pipeline", 320_000, 16, ONE_CPU),
+    kv("kv2", "kv on two CPUs, one of them shared with the client", 40_000, 1, TWO_CPUS),
+    kv("kv2-pipelined", "The same, 16 to a pipeline", 320_000, 16, TWO_CPUS),
+]
+
+
+def tenfold(name: str, text: str, peer: str, n: int = 0) -> Workload:
+    """A goal's workload with ten times its K or, given one, with a new N."""
+    base = next(workload for workload in GOALS if workload.name == name)
+    return replace(base, name=f"{name}-x10", text=f"{name} with {text}", once=bool(n),
+                   k=base.k if n else base.k * 10,
+                   sizes={program: n or base.sizes[program] for program in ("copool", peer)},
+                   figures=[replace(figure, goals=()) for figure in base.figures])
+
+
+SIZES = [
+    tenfold("yield1000", "10,000 tasks", "go"),
+    tenfold("spawn1", "batches of 10,000", "go"),
+    tenfold("spawn2", "batches of 10,000", "go"),
+    tenfold("mpmc", "40 producers and 40 consumers", "go"),
+    tenfold("mutex", "1000 tasks", "go"),
+    tenfold("skynet", "ten million leaves", "tokio", 10 * M),
+]
+
+
+@dataclass(frozen=True)
+class Group:
+    title: str
+    note: str
+    workloads: list[Workload]
+
+
+GROUPS = {
+    "goals": Group("Goals", "Bare is a program with no runtime at all. wrk fills a core of its"
+                   " own, so servers are ranked by their CPU time.", GOALS),
+    "hooks": Group("Hooks outside coroutines", "The added time is the median difference between"
+                   " bursts of the hooked name and of libc's own function, alternating in one"
+                   " process. Bare is the same program without the library, so its added time is"
+                   " the noise of the method.", HOOKS),
+    "wide": Group("More operations", "", WIDE),
+    "network": Group("More network patterns", "The server's cost for each exchange.", NETWORK),
+    "sizes": Group("Ten times the size", "", SIZES),
+    "workers": Group("More workers", "All on two CPUs, so the counts say more than the times."
+                     " System calls include start-up. Writes to shared cache lines are not"
+                     " measured: that takes hardware counters (`perf c2c`) and a core for each"
+                     " worker. Wake-ups and steals, from `co_pool_stats`, count two of the events"
+                     " that cause such writes, and say nothing of the rest.",
+                     [workers(count) for count in (1, 2, 8, 64)]),
+}
+ALL = [workload for group in GROUPS.values() for workload in group.workloads]
