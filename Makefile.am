@@ -32,6 +32,7 @@ libcopool_la_LIBADD = $(URCU_LIBS) $(JEMALLOC_LIBS) -ldl
 
 include arch/local.am
 include runtime/local.am
+include runtime/settings.am
 include runtime/sync/local.am
 include runtime/io/local.am
 include runtime/hook/local.am
