@@ -11,7 +11,7 @@ noinst_PROGRAMS =
 EXTRA_PROGRAMS =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = LICENSE .clang-format .clang-tidy
+EXTRA_DIST = LICENSE .ci .clang-format .clang-tidy tools/dev tools/dev.d
 
 ## The library
 

@@ -1,0 +1,71 @@
+# shellcheck shell=bash
+# Runs the modes side by side, and keeps their score.
+
+# check NAME COMMAND... judges by the exit status: 0 passes and 77 skips.
+check() {
+    local name=$1 log=$results/$mode/${1//\//-}.log began=$SECONDS status=0 verdict=PASS
+    top_srcdir=$source_dir top_builddir=$tree COPOOL_TEST_MODE=${test_mode:-$mode} \
+        timeout --foreground -k 10 900 env -C "$tree" "${@:2}" >"$log" 2>&1 </dev/null || status=$?
+
+    # A Criterion program counts as its tests.
+    local passed=1 failed=0
+    if [[ $(tail -n 20 "$log") =~ Passing:\ ([0-9]+)\ \|\ Failing:\ ([0-9]+) ]]; then
+        passed=${BASH_REMATCH[1]} failed=${BASH_REMATCH[2]}
+    elif ((status)); then
+        passed=0
+    fi
+    case $status in
+    0) ;;
+    77) verdict=SKIP ;;
+    *) verdict=FAIL failed=$((failed ? failed : 1)) ;;
+    esac
+    echo "$passed $failed" >>"$results/$mode/score"
+    printf '%s %-12s %-36s %4d passed %4d s\n' $verdict "$mode" "$name" "$passed" $((SECONDS - began))
+    [[ $verdict != FAIL ]] || printf '%s\n(exit status %d; see %s)\n' "$(tail -n 80 "$log")" $status "$log"
+}
+
+# A mode that stops early, as when its build breaks, counts as a failure.
+run_mode() {
+    mode=$1 tree=$source_dir
+    trap '(($?)) && echo "FAIL $mode stopped early" && echo 0 1 >>"$results/$mode/score"' EXIT
+    "mode_${mode//-/_}"
+}
+
+run_modes() {
+    local chosen=() packages=() name
+    for name in "${@:-default}"; do
+        if [[ $name == all ]]; then
+            chosen+=(default "${modes[@]}")
+        elif [[ " default lint ${modes[*]} " == *" $name "* ]]; then
+            chosen+=("$name")
+        else
+            die "there is no mode '$name'; the modes are: default all ${modes[*]}"
+        fi
+    done
+    for name in "${chosen[@]}"; do
+        read -ra packages <<<"${packages[*]} $(packages_of "$name")"
+    done
+    need "${build_packages[@]}" "${packages[@]}"
+    generate
+
+    results=$build/results
+    trap 'stop_jobs; exit 130' INT TERM
+    set -m # each mode has a process group, so that an interrupt can end all of it
+    for name in "${chosen[@]}"; do
+        rm -rf "${results:?}/$name"
+        mkdir -p "$results/$name"
+        # Tests often sleep, so one more mode than there are cores keeps the cores busy.
+        while (($(jobs -pr | wc -l) > cores)); do wait -n || true; done
+        run_mode "$name" </dev/null &
+    done
+    wait
+
+    for name in "${chosen[@]}"; do cat "$results/$name/score" || echo 0 1; done |
+        awk '{ passed += $1; failed += $2 }
+            END { print passed " passed, " failed " failed"; exit failed || !passed }'
+}
+
+stop_jobs() {
+    local job
+    for job in $(jobs -pr); do kill -- "-$job"; done
+}

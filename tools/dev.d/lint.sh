@@ -1,0 +1,32 @@
+# shellcheck shell=bash
+# The format check and the linters.
+
+# The project's files that match the regular expression, by name or by first line.
+sources() {
+    local file first
+    find arch include runtime pool tests tools .ci -type f -not -name '*.pyc' | sort |
+        while read -r file; do
+            read -r first <"$file" || true
+            if [[ $file =~ $1 || $first =~ $1 ]]; then echo "$file"; fi
+        done
+}
+
+mode_lint() {
+    local files flags
+    mapfile -t files < <(sources '[.](c|h|cc|cpp)$')
+    check clang-format clang-format --dry-run -Werror "${files[@]}"
+
+    # The parts of tools/dev are checked where it sources them.
+    mapfile -t files < <(sources '^#!.*[ /](ba)?sh$')
+    check shellcheck shellcheck --external-sources --check-sourced "${files[@]}"
+
+    mapfile -t files < <(sources '[.]py$|^#!.*python')
+    check flake8 flake8 --max-line-length=100 "${files[@]}"
+    check mypy mypy --strict --ignore-missing-imports --scripts-are-modules \
+        --cache-dir="$build/mypy" "${files[@]}"
+
+    read -ra flags <<<"$(pkg-config --cflags-only-I liburcu-bp hiredis libpq libmariadb)"
+    sources '[.]c$' >"$results/lint/c-files"
+    check clang-tidy xargs -a "$results/lint/c-files" -P "$cores" -I{} clang-tidy --quiet {} -- \
+        -std=gnu11 -D_GNU_SOURCE -DCP_HOOKS -DHAVE_JEMALLOC -I. -Iinclude "${flags[@]/#-I/-isystem}"
+}

@@ -1,0 +1,108 @@
+# shellcheck shell=bash
+# What each mode of `tools/dev test` needs, builds and runs.
+
+modes=(aarch64 i386 asan tsan valgrind clang no-jemalloc no-hooks)
+
+packages_of() {
+    case $1 in
+    default | clang | coverage) echo "${test_packages[*]}" ;;&
+    clang) echo clang ;;
+    lint) echo "${lint_packages[*]}" ;;
+    aarch64) echo gcc-aarch64-linux-gnu g++-aarch64-linux-gnu qemu-user ;;
+    i386) echo gcc-i686-linux-gnu g++-i686-linux-gnu ;;
+    valgrind) echo valgrind libcriterion-dev ;;
+    *) echo libcriterion-dev ;;
+    esac
+}
+
+# run_tests TEST... builds and runs some of the Makefile's tests. Programs run under $runner.
+runner=()
+run_tests() {
+    local test programs=()
+    CC=$(make_variable CC) CXX=$(make_variable CXX)
+    export CC CXX
+    for test; do [[ -f $source_dir/$test ]] || programs+=("$test"); done
+    compile libcopool.la "${programs[@]}"
+    for test; do
+        if [[ -f $source_dir/$test ]]; then
+            check "$test" "$source_dir/$test"
+        else
+            check "$test" "${runner[@]}" "$tree/$test"
+        fi
+    done
+}
+
+run_all_tests() {
+    local tests
+    read -ra tests <<<"$(make_variable TESTS)"
+    compile check TESTS=
+    run_tests "${tests[@]}"
+}
+
+mode_default() {
+    configure default
+    run_all_tests
+}
+
+mode_clang() {
+    configure clang --disable-static CC=clang CXX=clang++
+    run_all_tests
+}
+
+mode_no_jemalloc() {
+    configure no-jemalloc --disable-static --without-jemalloc
+    run_tests tests/suite
+}
+
+mode_no_hooks() {
+    configure no-hooks --disable-static --disable-hooks
+    run_tests tests/suite
+}
+
+# Criterion ignores the exit status of a test that has passed, so a finding must end it at once.
+
+mode_asan() {
+    local flags='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
+    export ASAN_OPTIONS=abort_on_error=1 UBSAN_OPTIONS=abort_on_error=1:print_stacktrace=1
+    configure asan --disable-static CFLAGS="$flags" CXXFLAGS="$flags"
+    run_tests tests/suite
+}
+
+mode_tsan() {
+    local flags='-O1 -g -fsanitize=thread'
+    export TSAN_OPTIONS=halt_on_error=1:abort_on_error=1
+    configure tsan --disable-shared CFLAGS="$flags" CXXFLAGS="$flags"
+    run_tests tests/suite
+}
+
+mode_valgrind() {
+    runner=(valgrind -q --trace-children=yes --error-exitcode=9 --exit-on-first-error=yes
+        --fair-sched=yes)
+    configure valgrind --disable-static --enable-valgrind
+    run_tests tests/suite
+}
+
+# configure_cross DEBIAN-ARCHITECTURE COMPILER-TRIPLET LOADER CPPFLAGS
+configure_cross() {
+    local sysroot=$build/sysroot-$1 triplet=$mode-linux-gnu
+    local libraries=$sysroot/usr/lib/$triplet:$sysroot/lib/$triplet loader
+    unpack_sysroot "$1" "$sysroot"
+    loader=$(find "$sysroot" -type f -name "$3" -print -quit)
+    configure "$mode" --host="$2" --disable-static \
+        PKG_CONFIG_LIBDIR="$sysroot/usr/lib/$triplet/pkgconfig" \
+        URCU_CFLAGS=' ' URCU_LIBS='-lurcu-bp -lurcu-common' \
+        CRITERION_CFLAGS=' ' CRITERION_LIBS=-lcriterion \
+        CPPFLAGS="-isystem $sysroot/usr/include/$triplet -isystem $sysroot/usr/include ${4-}" \
+        LDFLAGS="-L$sysroot/usr/lib/$triplet -Wl,--disable-new-dtags,-rpath=$libraries,-I$loader"
+}
+
+mode_aarch64() {
+    runner=("$(command -v qemu-aarch64)")
+    configure_cross arm64 aarch64-linux-gnu ld-linux-aarch64.so.1 "-DTEST_EMULATOR='\"${runner[0]}\"'"
+    run_tests tests/suite tests/arch/notes.sh
+}
+
+mode_i386() {
+    configure_cross i386 i686-linux-gnu ld-linux.so.2
+    run_tests tests/suite tests/arch/notes.sh
+}
