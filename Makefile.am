@@ -16,7 +16,8 @@ EXTRA_DIST = LICENSE .ci .clang-format .clang-tidy tools/dev tools/dev.d
 ## The library
 
 lib_LTLIBRARIES = libcopool.la
-include_HEADERS = include/copool.h include/co_routine.h include/co_routine_inner.h
+pkginclude_HEADERS = include/copool.h include/co_routine.h include/co_routine_inner.h
+include_HEADERS =
 pkgconfig_DATA = copool.pc
 
 libcopool_la_SOURCES =
