@@ -150,9 +150,14 @@ typedef struct co_serve_opts {
     uint64_t spare[4];
 } co_serve_opts_t;
 
+/* Room for any address that co_net_address writes. */
+#define CO_ADDRESS_MAX 128
+
 int co_net_listen(const char *address);
 int co_net_dial(const char *address);
 int co_net_address(int fd, char *buf, size_t size);
+/* The same for the other end of a connection. */
+int co_net_peer_address(int fd, char *buf, size_t size);
 int co_net_serve(int listener, const co_serve_opts_t *opts, void (*handler)(int fd, void *arg),
                  void *arg);
 int co_net_wait_request(int fd);
