@@ -67,7 +67,7 @@ AS_IF([test "$enable_valgrind" = yes], [
     AC_CHECK_HEADER([valgrind/memcheck.h], [AC_DEFINE([CP_VALGRIND])],
         [AC_MSG_ERROR([valgrind's headers are missing: install valgrind (Fedora: valgrind-devel)])])])
 
-AS_IF([test "$enable_hooks" = yes], [AC_DEFINE([CP_HOOKS])])
+AS_IF([test "$enable_hooks" = yes], [AC_DEFINE([CP_WITH_HOOKS])])
 AM_CONDITIONAL([HOOKS], [test "$enable_hooks" = yes])
 AM_CONDITIONAL([SHARED], [test "$enable_shared" = yes])
 AM_CONDITIONAL([STATIC], [test "$enable_static" = yes])

@@ -3,7 +3,7 @@
 #ifndef CP_ARCH_CONTEXT_H
 #define CP_ARCH_CONTEXT_H
 
-/* Builds a context below `top` (16-byte aligned) that calls entry(arg) with the default
+/* Builds a context below `top` (16-byte aligned) that calls entry(arg) with the caller's
  * floating-point control. `entry` must not return. The context holds no pointer into its stack. */
 void *cp_context_make(void *top, void (*entry)(void *), void *arg);
 
@@ -19,7 +19,7 @@ int cp_context_switch_via(void **save, void *scratch, int result, void *(*step)(
  * `context` beyond it. */
 void cp_context_visit(void *context, void (*visit)(void *), void *arg);
 
-/* Restores the default floating-point control, as a new context has it. */
+/* Restores the floating-point control that a process starts with. */
 void cp_context_reset_fp(void);
 
 /* Tells the CPU that the caller is spinning. */

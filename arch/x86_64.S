@@ -3,6 +3,7 @@
  * There is no .note.gnu.property: a switch does not keep a shadow stack. */
 
 #define DEFAULT_MXCSR 0x1f80
+#define MXCSR_CONTROL 0xffc0 /* the rest are status flags, which a call need not keep */
 #define DEFAULT_X87 0x037f
 
 .macro function name
@@ -51,8 +52,8 @@
 
 function cp_context_make
     lea -80(%rdi), %rax
-    movl $DEFAULT_MXCSR, (%rax)
-    movl $DEFAULT_X87, 4(%rax)
+    stmxcsr (%rax)
+    fnstcw 4(%rax)
     mov %rsi, 32(%rax)
     mov %rdx, 40(%rax)
     movq $0, 48(%rax)
@@ -77,7 +78,8 @@ function cp_context_switch
     mov %rsi, %rsp
 .Lrestore:
     /* Loading the floating-point control stalls the pipeline, and it seldom differs. */
-    cmp (%rsp), %r9d
+    xor (%rsp), %r9d
+    test $MXCSR_CONTROL, %r9d
     jne .Lload_fp
     cmp 4(%rsp), %r10w
     jne .Lload_fp
@@ -144,7 +146,9 @@ end cp_context_visit
 function cp_context_reset_fp
     stmxcsr -8(%rsp)
     fnstcw -4(%rsp)
-    cmpl $DEFAULT_MXCSR, -8(%rsp)
+    mov -8(%rsp), %eax
+    and $MXCSR_CONTROL, %eax
+    cmp $DEFAULT_MXCSR, %eax
     jne 1f
     cmpw $DEFAULT_X87, -4(%rsp)
     jne 1f

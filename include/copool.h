@@ -34,7 +34,7 @@ typedef struct co_mutex {
 } co_mutex_t;
 
 typedef struct co_rwlock {
-    uint64_t opaque[4];
+    uint64_t opaque[8];
 } co_rwlock_t;
 
 typedef struct co_sem {

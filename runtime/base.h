@@ -32,10 +32,31 @@ enum { CP_CACHE_LINE = 64 };
 /* Adds to a counter that one thread writes and any thread reads. */
 #define cp_count(p, n) cp_poke(p, cp_peek(p) + (n))
 
+/* Orders earlier stores before later loads. */
+CP_INLINE void cp_fence(void) {
+#if defined(__x86_64__) || defined(__i386__) || defined(__SANITIZE_THREAD__)
+    /* Any locked instruction does it on x86, several times faster than clang's mfence. */
+    volatile atomic_int own = 0;
+    atomic_signal_fence(memory_order_seq_cst);
+    (void)atomic_exchange(&own, 1);
+    atomic_signal_fence(memory_order_seq_cst);
+#else
+    atomic_thread_fence(memory_order_seq_cst);
+#endif
+}
+
 static inline int64_t cp_now(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * CP_SECOND + now.tv_nsec;
+}
+
+/* A number below `bound`, from a generator whose state may start as anything. */
+static inline uint32_t cp_random(uint32_t *state, uint32_t bound) {
+    uint32_t x = *state += 0x9e3779b9U;
+    x = (x ^ x >> 16) * 0x85ebca6bU;
+    x = (x ^ x >> 13) * 0xc2b2ae35U;
+    return (uint32_t)((uint64_t)x * bound >> 32);
 }
 
 /* The time `duration` from now, or CO_NEVER if that overflows. */

@@ -5,19 +5,16 @@
 
 #include "runtime/annotate.h"
 #include "runtime/base.h"
+#include "runtime/queue.h"
+#include "runtime/record.h"
+#include "runtime/spinlock.h"
 #include "runtime/timer.h"
 
 #include <urcu/list.h>
-#include <urcu/wfcqueue.h>
 
 struct cp_coro;
 struct cp_env;
-
-/* What crosses threads. `deliver` runs on the receiving thread, in its loop, and must not wait. */
-struct cp_message {
-    struct cds_wfcq_node node;
-    void (*deliver)(struct cp_env *env, struct cp_message *message);
-};
+struct cp_shares;
 
 /* A coroutine's place in a wait queue. */
 struct cp_waiter {
@@ -48,16 +45,18 @@ enum cp_flag {
     CP_DOOMED = 1 << 6,    /* released while running: freed once it stops */
     CP_CARRIER = 1 << 7,   /* made by a pool, to run tasks */
     CP_OVERDUE = 1 << 8,   /* was cancelled or late at its last checkpoint */
-    CP_ENROLLED = 1 << 9,  /* `member` is in its group's list */
-    CP_JOINING = 1 << 10   /* waits for its children, so it is no load on its env */
+    CP_FRESH = 1 << 9,     /* its task has neither parked nor migrated */
+    CP_ENROLLED = 1 << 10  /* `member` is in its group's list */
 };
 
 /* Something that a coroutine owns until it ends: specifics, scratch memory, a name. */
 struct cp_local {
     struct cp_local *next;
-    /* Frees it, and identifies its kind. When the coroutine returns, this runs on the coroutine,
-     * and may wait; after co_release it runs on the caller. */
+    /* Frees it, and identifies its kind. It runs on a task or thread that ends, and may wait
+     * there; or on whoever releases a co_create coroutine. */
     void (*destroy)(struct cp_local *local);
+    /* Runs on a co_create coroutine that returns, which co_reset may start again. May be NULL. */
+    void (*returned)(struct cp_local *local);
 };
 
 struct cp_coro {
@@ -68,8 +67,8 @@ struct cp_coro {
             struct cp_coro *next, *prev; /* in the run queue; the first one's `prev` is stale */
         };
     };
-    atomic_uint state;            /* an enum cp_state; the futex of a thread with no env */
-    int result;                   /* of its wait */
+    atomic_uint state;            /* an enum cp_state */
+    atomic_int result;            /* of its wait */
     _Atomic(struct cp_env *) env; /* NULL: a thread with no env, or one whose env has closed */
     struct cp_waiter waiter;
 
@@ -97,6 +96,7 @@ struct cp_coro {
         struct cds_list_head member; /* a carrier: in its task's group */
     };
     struct co_task *task; /* what a carrier runs now; else NULL */
+    const char *name;     /* of that task, or NULL; changes under its env's `coros_lock` */
 
     union {
         struct { /* a private stack */
@@ -109,7 +109,7 @@ struct cp_coro {
         };
     };
     uint32_t stack_size; /* of the private stack, or the room in `image` */
-    CP_ANNOTATION_FIELDS
+    struct cp_notes notes;
 };
 
 /* The C++ runtime's exception state for a thread. */
@@ -123,7 +123,11 @@ struct cp_thread {
     struct cp_env *env;
     int *errno_at;
     struct cp_exceptions *exceptions;
-    struct cp_record_cache *records;
+    struct cp_records records;
+    uint32_t random;
+    uint32_t submitted; /* tasks given to pools from outside */
+    atomic_uint futex;  /* where a thread with no env waits */
+    struct cp_spin_history spins;
     struct cp_coro main;
 };
 
@@ -151,19 +155,43 @@ CP_INLINE bool cp_hooks_park(const struct cp_coro *co) {
 /* Starts a detached thread of the library's own, with every signal blocked. 0 or -errno. */
 int cp_thread_start(const char *name, void *(*fn)(void *), void *arg);
 
-/* A coroutine of `env` in state CP_NEW, on `share` or else on a stack of `stack_size` bytes. NULL
- * if there is no memory or no stack. */
-struct cp_coro *cp_coro_create(struct cp_env *env, size_t stack_size, struct cp_share *share);
+/* A coroutine of `env` in state CP_NEW, on one of `shares` or else on a stack of `stack_size`
+ * bytes, as cp_stack_round gives them. NULL if there is no memory or no stack. */
+struct cp_coro *cp_coro_create(struct cp_env *env, size_t stack_size, struct cp_shares *shares);
+/* Gives a CP_NEW coroutine a context that calls entry(co), which begins with cp_note_arrival. */
+void cp_coro_prepare(struct cp_coro *co, void (*entry)(void *));
+/* Ends the calling coroutine. With `release` it is freed too. */
+_Noreturn void cp_coro_exit(struct cp_coro *co, bool release);
+/* Frees a co_create coroutine of any thread, whatever its state. */
+void cp_coro_release(struct cp_coro *co);
+/* The lowest address and size of the stack that it runs on. Not for a main context. */
+char *cp_coro_stack(const struct cp_coro *co, size_t *size);
 /* Frees a coroutine that is in no queue and not running. `env` is its env, or NULL. */
 void cp_coro_free(struct cp_env *env, struct cp_coro *co);
-/* Its task's name, or NULL. */
-const char *cp_coro_name(const struct cp_coro *co);
+/* Adds the coroutine to the env's list, or takes it out. */
+void cp_coro_link(struct cp_env *env, struct cp_coro *co);
+void cp_coro_unlink(struct cp_env *env, struct cp_coro *co);
+/* Frees the cached coroutines that were not needed lately, or all of them. */
+void cp_cache_trim(struct cp_env *env);
+void cp_cache_empty(struct cp_env *env);
+
+enum { CP_CREDIT = 65 };
+
+/* What a function finds when it starts: no deadline, no shield, no lock held. */
+CP_INLINE void cp_coro_clear_limits(struct cp_coro *co) {
+    co->flags &= (uint16_t) ~(CP_DEADLINE | CP_CANCELLED | CP_OVERDUE);
+    co->credit = CP_CREDIT;
+    co->deadline = CO_NEVER;
+    co->shields = 0;
+    co->no_park = 0;
+}
 
 /* Does `address` lie in the share stack that `co` runs on? No one else may use it then. */
 bool cp_on_share_stack(const struct cp_coro *co, const void *address);
 
 struct cp_local *cp_local_find(struct cp_coro *co, void (*destroy)(struct cp_local *));
 void cp_local_add(struct cp_coro *co, struct cp_local *local, void (*destroy)(struct cp_local *));
+void cp_locals_returned(struct cp_coro *co);
 void cp_locals_destroy(struct cp_coro *co);
 
 /* Memory for the length of one call that waits: wait nodes, or a copy of what lies on a share

@@ -2,7 +2,7 @@
  *
  *   who                        may touch
  *   its own thread             everything
- *   any thread, under RCU      `id` and `inbox`
+ *   any thread, under RCU      `id`, `owner` and `inbox`
  *   inside cp_env_each         those, `counters`, `thread`, and `coros` under `coros_lock` */
 #ifndef CP_RUNTIME_ENV_H
 #define CP_RUNTIME_ENV_H
@@ -45,6 +45,7 @@ struct cp_poller {
 
 struct cp_run_queue {
     struct cp_coro *first, *last;
+    int count;
 };
 
 enum cp_doze {
@@ -71,13 +72,12 @@ struct cp_env {
     bool tasks_waiting;     /* the driver may have unstarted tasks */
     bool host_polls;        /* the host's loop waits on `epoll_fd` now, so new work must ring */
     bool closing;           /* its tasks are cancelled */
-    bool forked_away;       /* it belongs to a thread that a fork left behind */
     struct cp_coro *looper; /* the context that runs the loop, while it has switched away */
     int64_t now;            /* the clock at the start of this turn */
+    uint32_t now_ms;
     struct cp_thread *thread;
 
     const struct cp_driver *driver;
-    void *driver_state;
     const struct cp_poller *poller; /* NULL until an fd is added: the loop then skips epoll */
     void *poller_state;
 
@@ -85,44 +85,81 @@ struct cp_env {
     int slice;                /* the budget of a turn, adapted so that one takes about 100 us */
     bool tasks_starved;       /* the last turn ended before it came to the unstarted tasks */
     bool woken_by_inbox;
-    int backlog; /* switches still owed to the last poll's events */
+    int loops; /* calls that run the loop now, one inside the other */
     int64_t polled_at;
     int64_t spin_ns;
-    struct cp_spin_history {
-        unsigned misses, skips;
-    } spins;
+    struct cp_spin_history spins;
+    struct {
+        struct cp_coro *co; /* who passed the last checkpoint, */
+        uint64_t moment;    /* at which switch, */
+        int64_t since;      /* and since when it has been seen to run without one */
+    } hog;
+    uint64_t blocked_signals; /* the thread's mask when the env opened */
 
     int epoll_fd;
     int timer_fd; /* -1 until co_env_fd */
     int64_t timer_fd_at;
     struct cp_stack_cache stacks;
-    struct cp_coro *scratch; /* its stack serves switches that must first leave their own */
-    struct cp_coro *leaving; /* the coroutine that such a switch has left */
+    struct cp_arena *scratch_arena;
+    char *scratch_top;       /* of the stack for switches that must first leave their own */
+    struct cp_coro *leaving; /* the coroutine that such a switch has left, */
+    void (*on_left)(struct cp_env *env, struct cp_coro *co); /* and what becomes of it */
     int64_t opened_at;
     struct cp_counters counters;
+
+    struct cp_queue received; /* taken from the inbox, and not delivered yet */
 
     struct cp_spinlock coros_lock;
     struct cds_list_head coros; /* all but the main context; cached ones are CP_DONE carriers */
 
     _Alignas(2 * CP_CACHE_LINE) struct {
-        struct __cds_wfcq_head head;
-        struct cds_wfcq_tail tail;
+        struct cp_queue queue;
         atomic_uint doze;
         int event_fd;
     } inbox;
 
     _Alignas(2 * CP_CACHE_LINE) co_env_id_t id;
+    _Atomic(void *) owner; /* the worker that it belongs to, or NULL */
     _Atomic(struct cp_env *) next_in_bucket;
     struct cds_list_head peer; /* in the list of all envs */
     struct cp_message sweep;
     atomic_bool sweep_posted;
+    bool orphaning; /* under cp_envs_lock: it is letting go of its coroutines */
 
-    _Alignas(CP_CACHE_LINE) struct cp_wheel wheel;
+    _Alignas(CP_CACHE_LINE) char driver_room[128]; /* so that attaching a driver cannot fail */
+    struct cp_wheel wheel;
     struct epoll_event events[512];
 };
 
 /* The calling thread's env, made if need be. On failure: NULL, and -errno in *error if given. */
 struct cp_env *cp_env_open(int *error);
+
+/* The calling thread's signal mask: bit 0 is signal 1. */
+uint64_t cp_blocked_signals(void);
+
+/* The first half of closing: refuses new work, cancels the env's tasks and runs them out. */
+void cp_env_finish(struct cp_env *env);
+/* Ends the calling thread's env, from its main context. */
+void cp_env_close(struct cp_env *env);
+
+/* Opens the epoll instance and the eventfd, with an empty inbox. Returns 0 or -errno. */
+int cp_env_open_fds(struct cp_env *env);
+/* Adds an fd of the env's own to its epoll instance, or closes it. Returns the fd or -errno. */
+int cp_env_adopt_fd(struct cp_env *env, int fd);
+void cp_env_close_fds(struct cp_env *env);
+
+/* Makes each coroutine of this env, or of every env, notice that it has been cancelled. */
+void cp_env_sweep(struct cp_env *env);
+void cp_env_sweep_all(void);
+
+/* Guards the list of all envs, and keeps each coroutine's env from closing. */
+extern pthread_mutex_t cp_envs_lock;
+extern struct cds_list_head cp_envs;
+
+/* Gives the env an id and lists it. */
+void cp_env_publish(struct cp_env *env);
+/* From the next grace period on, cp_env_find does not find it. Hold cp_envs_lock. */
+void cp_env_unpublish(struct cp_env *env);
 
 /* The open env with that id, or NULL. Call inside an RCU read section, and use it only there. */
 struct cp_env *cp_env_find(co_env_id_t id);
@@ -139,5 +176,9 @@ void cp_env_post(struct cp_env *env, struct cp_message *message);
 void cp_env_ring(struct cp_env *env);
 /* Finds the env and posts to it. Returns 0 or -ESRCH. */
 int cp_env_send(co_env_id_t id, struct cp_message *message);
+
+/* Delivers what has arrived. Returns whether there was anything. */
+bool cp_env_receive(struct cp_env *env);
+bool cp_env_has_mail(struct cp_env *env);
 
 #endif

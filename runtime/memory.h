@@ -4,7 +4,8 @@
 
 #include <stddef.h>
 
-/* `size` is not 0. A size that is a multiple of the cache line is aligned to one. NULL: no memory. */
+/* `size` is not 0. A size that is a multiple of the cache line is aligned to one. NULL: no memory.
+ */
 void *cp_alloc(size_t size) __attribute__((malloc, alloc_size(1)));
 void *cp_zalloc(size_t size) __attribute__((malloc, alloc_size(1)));
 /* `size` is the one that was asked for. NULL is ignored. */

@@ -20,6 +20,24 @@ struct cp_spinlock *cp_lock_for(const void *object);
 /* In a forked child: frees the locks that vanished threads held. */
 void cp_locks_after_fork(void);
 
+/* How spinning for a wake has gone lately. Each miss in a row doubles the waits that skip it, so a
+ * thread that shares its core with its waker soon stops. */
+struct cp_spin_history {
+    unsigned misses, skips;
+};
+
+static inline bool cp_spin_worthwhile(struct cp_spin_history *history) {
+    if (!history->skips)
+        return true;
+    history->skips--;
+    return false;
+}
+
+static inline void cp_spin_record(struct cp_spin_history *history, bool hit) {
+    history->misses = hit ? 0 : CP_MIN(history->misses + 1, 9U);
+    history->skips = (1U << history->misses) / 2;
+}
+
 CP_INLINE bool cp_spin_trylock(struct cp_spinlock *lock) {
     return !atomic_exchange_explicit(&lock->held, 1, memory_order_acquire);
 }

@@ -15,6 +15,7 @@ struct cp_stack_cache {
         uint32_t size;
         uint32_t count;
         uint32_t unused; /* the least that `count` has been since the last trim */
+        uint32_t keep;   /* how many stay when the env is idle */
     } bins[CP_CACHED_SIZES];
     int64_t trim_at; /* CO_NEVER while there is nothing to give back */
     size_t ended;    /* coroutines freed since memory was last given back */
@@ -28,7 +29,10 @@ void cp_stack_give(struct cp_arena *arena, char *stack);
 
 size_t cp_stack_round(size_t size);
 
-/* True while so few stacks are left that new tasks are refused. */
+/* Set while few stacks may be left. cp_stacks_exhausted then says whether to refuse new tasks. */
 extern atomic_bool cp_stacks_scarce;
+bool cp_stacks_exhausted(void);
+
+extern pthread_mutex_t cp_stacks_lock;
 
 #endif

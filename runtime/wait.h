@@ -26,6 +26,7 @@ struct cp_wait_kind {
     const char *name;   /* for co_dump: "channel receive" */
     bool interruptible; /* deadlines and cancellation end it */
     bool resumable;     /* co_resume ends it */
+    bool quiet;         /* it gives 0 in place of CP_EXPIRED and CP_RESUMED */
     bool many;          /* it is in several queues: `withdraw` runs after a wake too */
     /* Takes the coroutine out of its queues. It runs on the coroutine's thread, maybe while its
      * share stack is swapped out, and must not wait. May be NULL. */
@@ -96,6 +97,11 @@ CP_INLINE struct cp_waiter *cp_waitq_claim(struct cp_waitq *queue) {
     return NULL;
 }
 
+static inline void cp_waitq_push_front(struct cp_waitq *queue, struct cp_waiter *waiter) {
+    cp_waitq_push(queue, waiter);
+    queue->first = waiter;
+}
+
 /* Claims up to `most` waiters and chains them, in order, for cp_wait_wake_all. */
 struct cp_waiter *cp_waitq_claim_many(struct cp_waitq *queue, size_t most);
 
@@ -114,11 +120,29 @@ void cp_wait_wake_all(struct cp_waiter *claimed, int result);
 /* -ECANCELED or -ETIMEDOUT if an interruptible wait would fail now, else 0. */
 int cp_wait_error(struct cp_coro *co);
 
+/* Is the caller cancelled and unshielded? If not, a later cancel will find it. */
+bool cp_wait_watch(struct cp_coro *co);
+
 /* Ends the coroutine's wait if it is interruptible and cp_wait_error says so. Its own thread. */
 void cp_wait_recheck(struct cp_coro *co);
 
-/* Ends whatever wait the coroutine is in, leaving it CP_READY. Its own thread. */
+/* Ends any wait with CP_RESUMED, unless a waker wins, and takes the coroutine out of the run queue.
+ * Its own thread; it is not running. */
 void cp_wait_abort(struct cp_coro *co);
+/* The same for a coroutine that will not run again: passes on what a waker gave it. */
+void cp_wait_abandon(struct cp_coro *co);
+
+/* Lets the others that are ready run first. */
+void cp_yield(struct cp_coro *co);
+
+/* Puts a claimed coroutine's wake in its env's inbox. */
+void cp_wait_post(struct cp_env *env, struct cp_coro *co);
+
+/* For the loop. */
+void cp_wait_timer_fired(struct cp_timer *timer);
+
+/* Finishes a wait that failed before it parked, and returns `error`. */
+int cp_wait_failed(struct cp_coro *co, int error);
 
 int cp_wait_checkpoint(struct cp_coro *co, bool interruptible);
 

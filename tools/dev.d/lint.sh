@@ -28,5 +28,5 @@ mode_lint() {
     read -ra flags <<<"$(pkg-config --cflags-only-I liburcu-bp hiredis libpq libmariadb)"
     sources '[.]c$' >"$results/lint/c-files"
     check clang-tidy xargs -a "$results/lint/c-files" -P "$cores" -I{} clang-tidy --quiet {} -- \
-        -std=gnu11 -D_GNU_SOURCE -DCP_HOOKS -DHAVE_JEMALLOC -I. -Iinclude "${flags[@]/#-I/-isystem}"
+        -std=gnu11 -D_GNU_SOURCE -DCP_WITH_HOOKS -DHAVE_JEMALLOC -I. -Iinclude "${flags[@]/#-I/-isystem}"
 }

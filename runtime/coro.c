@@ -1,0 +1,233 @@
+/* Making and freeing coroutines. A freed one with a private stack waits in its env's cache. */
+#include "runtime/coro.h"
+
+#include "runtime/loop.h"
+#include "runtime/memory.h"
+#include "runtime/share.h"
+#include "runtime/switch.h"
+
+enum {
+    /* Stack tops differ by up to 31 lines, so that they fall into different cache sets, and still
+     * leave half of the first page to frames. */
+    STAGGER_LINES = 32,
+    IDLE_KEEP = 16,
+    IDLE_KEEP_BYTES = 2 << 20,
+    BUSY_KEEP = 16384,
+    LOOPLESS_KEEP = 64, /* where no loop runs, nothing would trim the cache */
+    TRIM_BATCH = 256,
+    BURST = 1024 /* coroutines that end before the allocator is asked to give memory back */
+};
+
+#define TRIM_PERIOD (500 * CP_MS)
+
+/* A record on a share stack is packed tight; the others begin at a cache line. */
+static size_t record_size(bool shared) {
+    size_t lines = (sizeof(struct cp_coro) + CP_CACHE_LINE - 1) / CP_CACHE_LINE;
+    return shared ? sizeof(struct cp_coro) : lines * CP_CACHE_LINE;
+}
+
+static void count_stack(struct cp_env *env, const struct cp_coro *co, uint64_t change) {
+    if (co->flags & CP_SHARED)
+        return;
+    cp_count(&env->counters.stacks, change);
+    cp_count(&env->counters.stack_bytes, change * co->stack_size);
+}
+
+void cp_coro_link(struct cp_env *env, struct cp_coro *co) {
+    cp_spin_lock(&env->coros_lock);
+    cds_list_add_tail(&co->sibling, &env->coros);
+    cp_spin_unlock(&env->coros_lock);
+    count_stack(env, co, 1);
+}
+
+void cp_coro_unlink(struct cp_env *env, struct cp_coro *co) {
+    cp_spin_lock(&env->coros_lock);
+    cds_list_del(&co->sibling);
+    cp_spin_unlock(&env->coros_lock);
+    count_stack(env, co, UINT64_MAX);
+}
+
+char *cp_coro_stack(const struct cp_coro *co, size_t *size) {
+    bool shared = co->flags & CP_SHARED;
+    *size = shared ? co->share->set->stack_size : co->stack_size;
+    return shared ? co->share->stack : co->stack;
+}
+
+bool cp_on_share_stack(const struct cp_coro *co, const void *address) {
+    return (co->flags & CP_SHARED) &&
+           (uintptr_t)address - (uintptr_t)co->share->stack < co->share->set->stack_size;
+}
+
+static struct cp_coro *allocate(size_t stack_size, struct cp_shares *shares, co_env_id_t env) {
+    struct cp_coro *co = cp_zalloc(record_size(shares));
+    if (!co)
+        return NULL;
+    int error = shares ? cp_share_join(shares, co, env) : 0;
+    if (shares && !error) {
+        co->flags = CP_SHARED;
+        return co;
+    }
+    if (!shares && (co->stack = cp_stack_take(stack_size, &co->arena))) {
+        co->stack_size = (uint32_t)stack_size;
+        return co;
+    }
+    cp_free(co, record_size(shares));
+    /* Two threads cannot take turns on a stack, but a private one serves as well. */
+    return error == -EBUSY ? allocate(shares->stack_size, NULL, env) : NULL;
+}
+
+static void destroy(struct cp_env *env, struct cp_coro *co) {
+    if (env)
+        cp_coro_unlink(env, co);
+    cp_note_context_gone(&co->notes);
+    if (co->flags & CP_SHARED)
+        cp_share_leave(co);
+    else
+        cp_stack_give(co->arena, co->stack);
+    cp_free(co, record_size(co->flags & CP_SHARED));
+}
+
+static struct cp_coro *bin_pop(struct cp_stack_bin *bin) {
+    struct cp_coro *co = bin->first;
+    bin->first = co->next;
+    bin->count--;
+    bin->unused = CP_MIN(bin->unused, bin->count);
+    return co;
+}
+
+static struct cp_stack_bin *bin_find(struct cp_env *env, size_t size) {
+    for (struct cp_stack_bin *bin = env->stacks.bins; bin < env->stacks.bins + CP_CACHED_SIZES;
+         bin++)
+        if (bin->size == size)
+            return bin;
+    return NULL;
+}
+
+static CP_NOINLINE struct cp_stack_bin *bin_assign(struct cp_env *env, uint32_t size) {
+    for (struct cp_stack_bin *bin = env->stacks.bins; bin < env->stacks.bins + CP_CACHED_SIZES;
+         bin++) {
+        if (!bin->count) {
+            bin->size = size;
+            bin->keep = CP_MIN((uint32_t)IDLE_KEEP, IDLE_KEEP_BYTES / size);
+            return bin;
+        }
+    }
+    return NULL;
+}
+
+struct cp_coro *cp_coro_create(struct cp_env *env, size_t stack_size, struct cp_shares *shares) {
+    struct cp_stack_bin *bin = shares ? NULL : bin_find(env, stack_size);
+    struct cp_coro *co;
+    if (bin && bin->count) {
+        co = bin_pop(bin);
+        co->flags = 0;
+    } else {
+        if (!(co = allocate(stack_size, shares, env->id)))
+            return NULL;
+        co->waiter.co = co;
+        cp_poke(&co->env, env);
+        cp_poke(&co->state, CP_NEW);
+        cp_coro_link(env, co);
+    }
+    cp_poke(&co->state, CP_NEW);
+    return co;
+}
+
+void cp_coro_prepare(struct cp_coro *co, void (*entry)(void *)) {
+    size_t size;
+    char *stack = cp_coro_stack(co, &size);
+    cp_note_context(&co->notes, stack, size);
+    co->kind = NULL;
+    co->saved_errno = 0;
+    cp_coro_clear_limits(co);
+    if (co->flags & CP_SHARED) {
+        cp_share_prepare(co, entry);
+        return;
+    }
+    uint32_t stagger =
+        (uint32_t)((uintptr_t)stack >> 12) * 0x9e3779b1U / (UINT32_MAX / STAGGER_LINES + 1);
+    cp_note_frames_gone(stack, size);
+    co->sp = cp_context_make(stack + size - (size > 8192 ? stagger * CP_CACHE_LINE : 0), entry, co);
+}
+
+static void schedule_trim(struct cp_env *env) {
+    if (env->stacks.trim_at == CO_NEVER) {
+        env->stacks.trim_at = cp_now() + TRIM_PERIOD;
+        cp_loop_timer_added(env);
+    }
+}
+
+/* The coroutine may still be running: only this thread takes from the cache, and later. */
+static bool cache(struct cp_env *env, struct cp_coro *co) {
+    if ((co->flags & CP_SHARED) || cp_peek(&cp_stacks_scarce))
+        return false;
+    struct cp_stack_bin *bin = bin_find(env, co->stack_size);
+    if (!bin && !(bin = bin_assign(env, co->stack_size)))
+        return false;
+    if (bin->count >= bin->keep) {
+        if (bin->count >= (env->loops ? BUSY_KEEP : CP_MIN((uint32_t)LOOPLESS_KEEP, 4 * bin->keep)))
+            return false;
+        schedule_trim(env);
+    }
+    co->flags = CP_CARRIER;
+    co->next = bin->first;
+    bin->first = co;
+    bin->count++;
+    return true;
+}
+
+static void discard(struct cp_env *env, struct cp_coro *co) {
+    destroy(env, co);
+    if (env && ++env->stacks.ended >= BURST)
+        schedule_trim(env);
+}
+
+void cp_coro_free(struct cp_env *env, struct cp_coro *co) {
+    cp_poke(&co->state, CP_DONE);
+    cp_locals_destroy(co);
+    if (!env || !cache(env, co))
+        discard(env, co);
+}
+
+void cp_coro_exit(struct cp_coro *co, bool release) {
+    struct cp_env *env = cp_env_of(co);
+    struct cp_coro *to = cp_successor(env, co);
+    cp_poke(&co->state, CP_DONE);
+    if (co->flags & CP_SHARED)
+        cp_share_vacate(co);
+    if (release && !cache(env, co))
+        cp_switch_via(co, to, discard);
+    else
+        cp_switch(co, to);
+    __builtin_unreachable();
+}
+
+void cp_cache_trim(struct cp_env *env) {
+    struct cp_stack_cache *stacks = &env->stacks;
+    unsigned freed = 0;
+    bool surplus = false;
+    for (struct cp_stack_bin *bin = stacks->bins; bin < stacks->bins + CP_CACHED_SIZES; bin++) {
+        while (bin->unused > 0 && bin->count > bin->keep) {
+            if (++freed > TRIM_BATCH)
+                return; /* still due: the next turn goes on */
+            bin->unused--;
+            discard(env, bin_pop(bin));
+        }
+    }
+    for (struct cp_stack_bin *bin = stacks->bins; bin < stacks->bins + CP_CACHED_SIZES; bin++) {
+        bin->unused = bin->count;
+        surplus |= bin->count > bin->keep;
+    }
+    stacks->trim_at = surplus ? env->now + TRIM_PERIOD : CO_NEVER;
+    if (!surplus && stacks->ended >= BURST) {
+        stacks->ended = 0;
+        cp_memory_trim();
+    }
+}
+
+void cp_cache_empty(struct cp_env *env) {
+    for (struct cp_stack_bin *bin = env->stacks.bins; bin < env->stacks.bins + CP_CACHED_SIZES;
+         bin++)
+        while (bin->count)
+            destroy(env, bin_pop(bin));
+}

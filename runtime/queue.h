@@ -1,0 +1,57 @@
+/* Queues of messages between threads: liburcu's wfcq, with only its non-blocking calls. Any thread
+ * may enqueue; one at a time may splice or dequeue. While a sender is half way through, a queue is
+ * not empty and yet gives nothing: its reader must look again rather than sleep. */
+#ifndef CP_RUNTIME_QUEUE_H
+#define CP_RUNTIME_QUEUE_H
+
+#include "runtime/annotate.h"
+#include "runtime/base.h"
+
+#include <urcu/wfcqueue.h>
+
+struct cp_env;
+
+/* `deliver` runs on the receiving thread, in its loop, and must not wait. */
+struct cp_message {
+    struct cds_wfcq_node node;
+    void (*deliver)(struct cp_env *env, struct cp_message *message);
+};
+
+struct cp_queue {
+    struct __cds_wfcq_head head;
+    struct cds_wfcq_tail tail;
+};
+
+static inline cds_wfcq_head_ptr_t cp_queue_head(struct cp_queue *queue) {
+    return (cds_wfcq_head_ptr_t){._h = &queue->head};
+}
+
+static inline void cp_queue_init(struct cp_queue *queue) {
+    __cds_wfcq_init(&queue->head, &queue->tail);
+}
+
+static inline bool cp_queue_empty(struct cp_queue *queue) {
+    return cds_wfcq_empty(cp_queue_head(queue), &queue->tail);
+}
+
+/* A full barrier, by its exchange of the tail. Returns whether the queue was empty. */
+static inline bool cp_message_enqueue(struct cp_queue *queue, struct cp_message *message) {
+    message->node.next = NULL;
+    cp_note_release(message);
+    return !cds_wfcq_enqueue(cp_queue_head(queue), &queue->tail, &message->node);
+}
+
+static inline void cp_queue_splice(struct cp_queue *to, struct cp_queue *from) {
+    (void)__cds_wfcq_splice_nonblocking(cp_queue_head(to), &to->tail, cp_queue_head(from),
+                                        &from->tail);
+}
+
+static inline struct cp_message *cp_message_dequeue(struct cp_queue *queue) {
+    struct cds_wfcq_node *node = __cds_wfcq_dequeue_nonblocking(cp_queue_head(queue), &queue->tail);
+    if (!node || node == CDS_WFCQ_WOULDBLOCK)
+        return NULL;
+    cp_note_acquire(node);
+    return caa_container_of(node, struct cp_message, node);
+}
+
+#endif

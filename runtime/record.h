@@ -1,0 +1,47 @@
+/* Records of one cache line, for tasks. Each thread keeps some in magazines, arrays that it fills
+ * and empties without a lock. Whole magazines pass from threads that free to threads that take. */
+#ifndef CP_RUNTIME_RECORD_H
+#define CP_RUNTIME_RECORD_H
+
+#include "runtime/spinlock.h"
+
+enum { CP_RECORD_SIZE = CP_CACHE_LINE, CP_MAGAZINE_SIZE = 254, CP_RECORD_LOOKAHEAD = 6 };
+
+struct cp_magazine {
+    struct cp_magazine *next;
+    void *records[CP_MAGAZINE_SIZE];
+};
+
+struct cp_records {
+    struct cp_magazine *open;
+    unsigned count; /* of records in `open` */
+    unsigned room;  /* CP_MAGAZINE_SIZE, or 0 while there is no `open` */
+    struct cp_magazine *full, *empty;
+    unsigned full_count, empty_count;
+};
+
+extern struct cp_spinlock cp_depot_lock;
+
+void *cp_record_take_slow(struct cp_records *records);
+void cp_record_give_slow(struct cp_records *records, void *record);
+/* Frees the thread's records, and those that no thread has. */
+void cp_records_release(struct cp_records *records);
+
+/* NULL: no memory. */
+CP_INLINE void *cp_record_take(struct cp_records *records) {
+    if (CP_UNLIKELY(!records->count))
+        return cp_record_take_slow(records);
+    unsigned index = --records->count;
+    if (index >= CP_RECORD_LOOKAHEAD) /* another core may have had it last */
+        __builtin_prefetch(records->open->records[index - CP_RECORD_LOOKAHEAD], 1);
+    return records->open->records[index];
+}
+
+CP_INLINE void cp_record_give(struct cp_records *records, void *record) {
+    if (CP_LIKELY(records->count < records->room))
+        records->open->records[records->count++] = record;
+    else
+        cp_record_give_slow(records, record);
+}
+
+#endif

@@ -1,0 +1,100 @@
+/* The run queue, and going from one coroutine to the next. All of it on the env's own thread. */
+#ifndef CP_RUNTIME_SWITCH_H
+#define CP_RUNTIME_SWITCH_H
+
+#include "arch/context.h"
+#include "runtime/env.h"
+#include "runtime/wait.h"
+
+CP_INLINE void cp_ready_push(struct cp_env *env, struct cp_coro *co) {
+    struct cp_run_queue *queue = &env->ready;
+    cp_poke(&co->state, CP_READY);
+    co->next = NULL;
+    co->prev = queue->last;
+    if (queue->first)
+        queue->last->next = co;
+    else
+        queue->first = co;
+    queue->last = co;
+    queue->count++;
+}
+
+/* The queue is not empty. */
+CP_INLINE struct cp_coro *cp_ready_pop(struct cp_env *env) {
+    struct cp_coro *co = env->ready.first;
+    env->ready.first = co->next;
+    env->ready.count--;
+    cp_poke(&co->state, CP_RUNNING);
+    return co;
+}
+
+void cp_ready_remove(struct cp_env *env, struct cp_coro *co);
+/* Puts the held coroutines back at the front of the run queue. */
+void cp_ready_unhold(struct cp_env *env);
+
+/* For work that appears outside the loop: the host's loop must hear of it. */
+CP_INLINE void cp_env_has_work(struct cp_env *env) {
+    if (CP_UNLIKELY(env->host_polls))
+        cp_env_ring(env);
+}
+
+/* Who runs when `co` stops: its resumer, else the next that is ready, else the loop. */
+CP_INLINE struct cp_coro *cp_successor(struct cp_env *env, struct cp_coro *co) {
+    struct cp_coro *resumer = co->resumer;
+    if (resumer) {
+        co->resumer = NULL;
+        return resumer;
+    }
+    if (CP_UNLIKELY(!env->ready.first || env->budget <= 0))
+        return env->looper;
+    env->budget--;
+    return cp_ready_pop(env);
+}
+
+CP_INLINE bool cp_exceptions_live(void) {
+    const struct cp_exceptions *state = cp_thread.exceptions;
+    return ((uintptr_t)state->caught | state->uncaught) != 0;
+}
+
+/* Gives the thread, with its errno, to `to`. */
+CP_INLINE void cp_hand_over(struct cp_coro *from, struct cp_coro *to) {
+    int *errno_at = cp_thread.errno_at;
+    from->saved_errno = *errno_at;
+    *errno_at = to->saved_errno;
+    cp_thread.current = to;
+    cp_note_switch(&from->notes, &to->notes, cp_peek(&from->state) == CP_DONE);
+}
+
+CP_INLINE int cp_switch_directly(struct cp_coro *from, struct cp_coro *to) {
+    cp_hand_over(from, to);
+    int result = cp_context_switch(&from->sp, to->sp, cp_peek(&to->result));
+    cp_note_arrival(&from->notes);
+    return result;
+}
+
+/* Switches by way of the env's scratch stack, where on_left(env, from) runs, if given. */
+int cp_switch_via(struct cp_coro *from, struct cp_coro *to,
+                  void (*on_left)(struct cp_env *env, struct cp_coro *co));
+int cp_switch_carefully(struct cp_coro *from, struct cp_coro *to);
+
+/* Returns from->result, once something switches back. */
+CP_INLINE int cp_switch(struct cp_coro *from, struct cp_coro *to) {
+    if (CP_UNLIKELY((to->flags & CP_SHARED) || cp_exceptions_live()))
+        return cp_switch_carefully(from, to);
+    return cp_switch_directly(from, to);
+}
+
+/* Leaves a coroutine whose wait has begun. */
+CP_INLINE int cp_suspend(struct cp_env *env, struct cp_coro *co) {
+    co->since_ms = env->now_ms;
+    return cp_switch(co, cp_successor(env, co));
+}
+
+/* cp_wait_park with no time limit, inline. */
+CP_INLINE int cp_wait_park_fast(struct cp_coro *co) {
+    if (CP_UNLIKELY(co->flags & (CP_MAIN | CP_DEADLINE | CP_CANCELLED | CP_UNWATCHED)))
+        return cp_wait_park(co, CO_NEVER);
+    return cp_suspend(cp_env_of(co), co);
+}
+
+#endif

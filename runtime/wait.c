@@ -1,0 +1,204 @@
+#include "runtime/wait.h"
+
+#include "runtime/futex.h"
+#include "runtime/loop.h"
+#include "runtime/rcu.h"
+#include "runtime/switch.h"
+
+struct cp_waiter *cp_waitq_claim_many(struct cp_waitq *queue, size_t most) {
+    struct cp_waiter *first = NULL;
+    struct cp_waiter **link = &first;
+    for (; most > 0 && (*link = cp_waitq_claim(queue)); most--)
+        link = &(*link)->prev; /* `next` stays NULL, which tells `withdraw` that it is out */
+    *link = NULL;
+    return first;
+}
+
+void cp_waitq_withdraw(struct cp_coro *co) {
+    struct cp_spinlock *lock = cp_lock_for(co->object);
+    cp_spin_lock(lock);
+    cp_waitq_remove(co->object, &co->waiter);
+    cp_spin_unlock(lock);
+}
+
+/* The last step of every wait, on the coroutine's own thread. */
+static void make_ready(struct cp_env *env, struct cp_coro *co) {
+    if (co->timer.link)
+        cp_wheel_remove(&env->wheel, &co->timer);
+    if (CP_UNLIKELY(co->flags & CP_MAIN)) {
+        cp_poke(&co->state, CP_READY);
+        env->budget = 0; /* it runs the loop, so end the turn */
+        return;
+    }
+    cp_ready_push(env, co);
+    cp_env_has_work(env);
+}
+
+static void woken(struct cp_env *env, struct cp_coro *co) {
+    if (CP_UNLIKELY(co->kind->many))
+        co->kind->withdraw(co);
+    make_ready(env, co);
+}
+
+static void deliver_wake(struct cp_env *env, struct cp_message *message) {
+    woken(env, caa_container_of(message, struct cp_coro, message));
+}
+
+void cp_wait_post(struct cp_env *env, struct cp_coro *co) {
+    co->message.deliver = deliver_wake;
+    cp_env_post(env, &co->message);
+}
+
+/* The env outlives a claimed wait, and the read section covers the ring that follows the post. */
+static CP_NOINLINE void wake_elsewhere(struct cp_env *env, struct cp_coro *co) {
+    cp_chaos_point();
+    if (!env) {
+        cp_futex_wake(caa_container_of(co, struct cp_thread, main));
+        return;
+    }
+    cp_rcu_enter();
+    cp_wait_post(env, co);
+    cp_rcu_leave();
+}
+
+void cp_wait_wake(struct cp_coro *co, int result) {
+    struct cp_env *env = cp_env_of(co);
+    cp_poke(&co->result, result);
+    if (CP_LIKELY(env == cp_thread.env && env))
+        woken(env, co);
+    else
+        wake_elsewhere(env, co);
+}
+
+void cp_wait_wake_all(struct cp_waiter *claimed, int result) {
+    for (struct cp_waiter *next; claimed; claimed = next) {
+        next = claimed->prev;
+        cp_wait_wake(claimed->co, result);
+    }
+}
+
+/* The claim that the coroutine's own thread makes. */
+static bool give_up(struct cp_coro *co, int result) {
+    if (!cp_wait_claim(co))
+        return false;
+    cp_chaos_point();
+    if (co->kind->withdraw)
+        co->kind->withdraw(co);
+    bool hidden = co->kind->quiet && (result == CP_EXPIRED || result == CP_RESUMED);
+    cp_poke(&co->result, hidden ? 0 : result);
+    return true;
+}
+
+static bool known_cancelled(struct cp_coro *co, bool watch) {
+    if (co->task && !(co->flags & CP_CANCELLED) && cp_env_of(co)->driver->cancelled(co, watch))
+        co->flags |= CP_CANCELLED;
+    return co->flags & CP_CANCELLED;
+}
+
+bool co_cancelled(void) {
+    return known_cancelled(cp_self(), false);
+}
+
+bool cp_wait_watch(struct cp_coro *co) {
+    return known_cancelled(co, co->flags & CP_UNWATCHED) && !co->shields;
+}
+
+static int interruption(struct cp_coro *co, bool watch) {
+    if (known_cancelled(co, watch) && !co->shields)
+        return -ECANCELED;
+    return (co->flags & CP_DEADLINE) && co->deadline <= cp_now() ? -ETIMEDOUT : 0;
+}
+
+int cp_wait_error(struct cp_coro *co) {
+    return interruption(co, false);
+}
+
+/* The result of a wait whose time limit, `when`, has come. */
+static int expiry(struct cp_coro *co, int64_t when) {
+    bool late = (co->flags & CP_DEADLINE) && co->kind->interruptible && co->deadline <= when;
+    return late ? cp_wait_error(co) : CP_EXPIRED;
+}
+
+void cp_wait_timer_fired(struct cp_timer *timer) {
+    struct cp_coro *co = caa_container_of(timer, struct cp_coro, timer);
+    __builtin_prefetch(co->sp);
+    if (give_up(co, expiry(co, timer->when)))
+        make_ready(cp_env_of(co), co);
+}
+
+void cp_wait_recheck(struct cp_coro *co) {
+    if (!known_cancelled(co, false) || co->shields)
+        return;
+    unsigned state = cp_peek(&co->state);
+    bool stop = state == CP_WAITING && co->kind->interruptible && give_up(co, -ECANCELED);
+    if (stop || state == CP_SUSPENDED) /* a task that yielded might never be resumed */
+        make_ready(cp_env_of(co), co);
+}
+
+void cp_wait_abort(struct cp_coro *co) {
+    struct cp_env *env = cp_env_of(co);
+    if (give_up(co, CP_RESUMED))
+        make_ready(env, co);
+    for (unsigned round = 0; cp_peek(&co->state) == CP_CLAIMED;)
+        if (!cp_env_receive(env))
+            cp_backoff(&round);
+    if (cp_peek(&co->state) != CP_READY)
+        return;
+    if (!(co->flags & CP_MAIN))
+        cp_ready_remove(env, co);
+    cp_poke(&co->state, CP_SUSPENDED);
+}
+
+void cp_wait_abandon(struct cp_coro *co) {
+    unsigned state = cp_peek(&co->state);
+    if (state != CP_WAITING && state != CP_CLAIMED && state != CP_READY)
+        return;
+    cp_wait_abort(co);
+    if (co->kind && co->kind->abandon && cp_peek(&co->result) >= 0)
+        co->kind->abandon(co);
+}
+
+static void park_thread(struct cp_coro *co, int64_t until) {
+    while (!cp_futex_wait(&cp_thread, until)) {
+        if (give_up(co, expiry(co, until)))
+            return;
+        until = CO_NEVER; /* a waker has the claim */
+    }
+    if (co->kind->many)
+        co->kind->withdraw(co);
+}
+
+static CP_NOINLINE int park_main(struct cp_coro *co, int64_t until) {
+    struct cp_env *env = cp_env_of(co);
+    int saved = errno;
+    if (env)
+        cp_loop_until_woken(env);
+    else
+        park_thread(co, until);
+    cp_poke(&co->state, CP_RUNNING);
+    errno = saved;
+    return cp_peek(&co->result);
+}
+
+int cp_wait_park(struct cp_coro *co, int64_t until) {
+    cp_chaos_point();
+    if ((co->flags & (CP_DEADLINE | CP_CANCELLED | CP_UNWATCHED)) && co->kind->interruptible) {
+        int error = interruption(co, co->flags & CP_UNWATCHED);
+        if (error && give_up(co, error))
+            return cp_wait_failed(co, error);
+        until = error ? CO_NEVER : CP_MIN(until, co->deadline);
+    }
+    struct cp_env *env = cp_env_of(co);
+    if (env && until != CO_NEVER) {
+        cp_wheel_add(&env->wheel, &co->timer, until);
+        cp_loop_timer_added(env);
+    }
+    return co->flags & CP_MAIN ? park_main(co, until) : cp_suspend(env, co);
+}
+
+int cp_sleep_until(struct cp_coro *co, int64_t until, bool interruptible) {
+    static const struct cp_wait_kind sleeps[] = {
+        {.name = "sleep", .quiet = true}, {.name = "sleep", .quiet = true, .interruptible = true}};
+    cp_wait_begin(co, &sleeps[interruptible], NULL);
+    return cp_wait_park(co, until);
+}
