@@ -1,0 +1,251 @@
+#include "runtime/sync/chan.h"
+
+#include "runtime/memory.h"
+#include "runtime/switch.h"
+
+#include <string.h>
+
+/* Whole cache lines, so that the lock shares none with a neighbour. */
+static size_t chan_bytes(size_t item_size, size_t capacity) {
+    size_t bytes = sizeof(struct co_chan) + item_size * capacity;
+    return (bytes + CP_CACHE_LINE - 1) / CP_CACHE_LINE * CP_CACHE_LINE;
+}
+
+int co_chan_create(co_chan_t **chan, size_t item_size, size_t capacity) {
+    size_t bytes = 0;
+    if (!chan)
+        return -EINVAL;
+    *chan = NULL;
+    if (__builtin_mul_overflow(item_size, CP_MAX(capacity, 1U), &bytes) ||
+        bytes > PTRDIFF_MAX - 2 * CP_CACHE_LINE)
+        return -EINVAL;
+    if (!(*chan = cp_alloc(chan_bytes(item_size, capacity))))
+        return -ENOMEM;
+    **chan = (struct co_chan){.item_size = item_size, .capacity = capacity};
+    return 0;
+}
+
+/* A receiver that gives NULL drops the item. */
+CP_INLINE void copy_item(void *to, const void *from, size_t size) {
+    if (CP_UNLIKELY(!to))
+        return;
+    if (size == sizeof(void *))
+        memcpy(to, from, sizeof(void *));
+    else if (size)
+        memcpy(to, from, size);
+}
+
+CP_INLINE void buffer_push(struct co_chan *chan, const void *item) {
+    size_t room = chan->capacity - chan->head;
+    size_t index = chan->count < room ? chan->head + chan->count : chan->count - room;
+    chan->count++;
+    copy_item(chan->items + index * chan->item_size, item, chan->item_size);
+}
+
+CP_INLINE void buffer_pop(struct co_chan *chan, void *item) {
+    size_t index = chan->head;
+    chan->head = index + 1 == chan->capacity ? 0 : index + 1;
+    chan->count--;
+    copy_item(item, chan->items + index * chan->item_size, chan->item_size);
+}
+
+CP_INLINE struct cp_waiter *claim(struct co_chan *chan, bool sender) {
+    for (struct cp_waiter *waiter; (waiter = chan->waiters[sender].first); chan->strays++) {
+        cp_waitq_unlink(&chan->waiters[sender], waiter);
+        if (cp_wait_claim(waiter->co))
+            return waiter;
+    }
+    return NULL;
+}
+
+CP_INLINE void wake(struct cp_waiter *waiter, bool closed) {
+    struct cp_coro *co = waiter->co;
+    int result = closed ? -EPIPE : 0;
+    if (CP_UNLIKELY(waiter != &co->waiter)) {
+        struct cp_chan_case *chosen = caa_container_of(waiter, struct cp_chan_case, waiter);
+        chosen->chan = NULL;
+        result = cp_case_result(chosen->index, closed);
+    }
+    cp_wait_wake(co, result);
+}
+
+/* These two are called with the lock held, and release it unless they return -EAGAIN. */
+
+CP_INLINE int send_locked(struct co_chan *chan, const void *item) {
+    struct cp_waiter *receiver = claim(chan, false);
+    if (receiver) {
+        size_t size = chan->item_size;
+        cp_spin_unlock(&chan->lock);
+        copy_item(receiver->data, item, size);
+        wake(receiver, false);
+        return 0;
+    }
+    bool closed = chan->closed;
+    if (CP_LIKELY(!closed)) {
+        if (chan->count == chan->capacity)
+            return -EAGAIN;
+        buffer_push(chan, item);
+    }
+    cp_spin_unlock(&chan->lock);
+    return closed ? -EPIPE : 0;
+}
+
+CP_INLINE int receive_locked(struct co_chan *chan, void *item) {
+    struct cp_waiter *sender = claim(chan, true);
+    int result = 0;
+    if (chan->count) {
+        buffer_pop(chan, item);
+        if (sender)
+            buffer_push(chan, sender->data);
+    } else if (sender) {
+        copy_item(item, sender->data, chan->item_size);
+    } else if (CP_UNLIKELY(chan->closed)) {
+        result = -EPIPE;
+    } else {
+        return -EAGAIN;
+    }
+    cp_spin_unlock(&chan->lock);
+    if (sender)
+        wake(sender, false);
+    return result;
+}
+
+CP_INLINE bool valid(const struct co_chan *chan, bool send, const void *item) {
+    return chan && (!send || item || !chan->item_size);
+}
+
+CP_INLINE int try_now(struct co_chan *chan, bool send, void *item) {
+    if (CP_UNLIKELY(!valid(chan, send, item)))
+        return -EINVAL;
+    cp_spin_lock(&chan->lock);
+    int result = send ? send_locked(chan, item) : receive_locked(chan, item);
+    if (result == -EAGAIN)
+        cp_spin_unlock(&chan->lock);
+    return result;
+}
+
+/* A sender's item is only read. */
+static void *writable(const void *item) {
+    return (void *)(uintptr_t)item; // NOLINT(performance-no-int-to-ptr)
+}
+
+int co_chan_try_send(co_chan_t *chan, const void *item) {
+    return try_now(chan, true, writable(item));
+}
+
+int co_chan_try_recv(co_chan_t *chan, void *item) {
+    return try_now(chan, false, item);
+}
+
+static void unlock_or_destroy(struct co_chan *chan) {
+    bool unused = chan->freed && !chan->strays;
+    cp_spin_unlock(&chan->lock);
+    if (unused)
+        cp_free(chan, chan_bytes(chan->item_size, chan->capacity));
+}
+
+void cp_chan_withdraw(struct co_chan *chan, bool send, struct cp_waiter *waiter) {
+    cp_spin_lock(&chan->lock);
+    if (!cp_waitq_remove(&chan->waiters[send], waiter))
+        chan->strays--;
+    unlock_or_destroy(chan);
+}
+
+static void withdraw_receiver(struct cp_coro *co) {
+    cp_chan_withdraw(co->object, false, &co->waiter);
+}
+
+static void withdraw_sender(struct cp_coro *co) {
+    cp_chan_withdraw(co->object, true, &co->waiter);
+}
+
+static const struct cp_wait_kind kinds[2] = {
+    {.name = "channel receive", .interruptible = true, .withdraw = withdraw_receiver},
+    {.name = "channel send", .interruptible = true, .withdraw = withdraw_sender}};
+
+CP_INLINE int transfer(struct cp_coro *co, struct co_chan *chan, bool send, void *item) {
+    cp_spin_lock(&chan->lock);
+    int result = send ? send_locked(chan, item) : receive_locked(chan, item);
+    if (result != -EAGAIN)
+        return result;
+    cp_wait_begin(co, &kinds[send], chan);
+    co->waiter.data = item;
+    cp_waitq_push(&chan->waiters[send], &co->waiter);
+    cp_spin_unlock(&chan->lock);
+    return cp_wait_park_fast(co);
+}
+
+static CP_NOINLINE int transfer_either(struct co_chan *chan, bool send, void *item) {
+    return transfer(cp_thread.current, chan, send, item);
+}
+
+/* The other side cannot reach an item on a share stack, so it gets a copy. */
+static CP_NOINLINE int transfer_by_copy(struct co_chan *chan, bool send, void *item) {
+    int result = send ? co_chan_try_send(chan, item) : co_chan_try_recv(chan, item);
+    if (result != -EAGAIN)
+        return result;
+    size_t size = chan->item_size;
+    void *copy = cp_scratch(cp_thread.current, size);
+    if (!copy)
+        return -ENOMEM;
+    if (send)
+        copy_item(copy, item, size);
+    result = transfer_either(chan, send, copy);
+    if (!send && !result)
+        copy_item(item, copy, size);
+    return result;
+}
+
+static CP_NOINLINE int transfer_carefully(struct co_chan *chan, bool send, void *item) {
+    struct cp_coro *co = cp_self();
+    if (!valid(chan, send, item))
+        return -EINVAL;
+    int error = cp_wait_tick(co, true);
+    if (error)
+        return error;
+    if (chan->item_size && cp_on_share_stack(co, item))
+        return transfer_by_copy(chan, send, item);
+    return transfer_either(chan, send, item);
+}
+
+CP_INLINE int call(struct co_chan *chan, bool send, void *item) {
+    struct cp_coro *co = cp_thread.current;
+    if (CP_UNLIKELY(!co || !chan || !item || co->credit == 1 || (co->flags & CP_SHARED)))
+        return transfer_carefully(chan, send, item);
+    co->credit--;
+    return transfer(co, chan, send, item);
+}
+
+int co_chan_send(co_chan_t *chan, const void *item) {
+    return call(chan, true, writable(item));
+}
+
+int co_chan_recv(co_chan_t *chan, void *item) {
+    return call(chan, false, item);
+}
+
+static void shut(struct co_chan *chan, bool free_it) {
+    struct cp_waiter *first = NULL;
+    struct cp_waiter **link = &first;
+    cp_spin_lock(&chan->lock);
+    chan->closed = true;
+    chan->freed = free_it;
+    for (int side = 0; side < 2; side++)
+        while ((*link = claim(chan, side)))
+            link = &(*link)->prev;
+    unlock_or_destroy(chan);
+    for (struct cp_waiter *next; first; first = next) {
+        next = first->prev;
+        wake(first, true);
+    }
+}
+
+void co_chan_close(co_chan_t *chan) {
+    if (chan)
+        shut(chan, false);
+}
+
+void co_chan_free(co_chan_t *chan) {
+    if (chan)
+        shut(chan, true);
+}
