@@ -1,0 +1,156 @@
+/* A pool and its workers. Each part of a worker has cache lines of its own, by who writes it. */
+#ifndef CP_POOL_POOL_H
+#define CP_POOL_POOL_H
+
+#include "pool/backlog.h"
+#include "runtime/env.h"
+
+struct cp_worker {
+    /* Fixed while it runs. */
+    struct co_pool *pool;
+    int index;
+    co_env_id_t env_id;
+    _Atomic(struct cp_env *) env; /* use it under RCU; NULL once the worker is stopping */
+    pthread_t thread;
+
+    /* Written by the worker; thieves write the deque's head. */
+    _Alignas(2 * CP_CACHE_LINE) struct cp_deque deque;
+    _Atomic uint64_t spawned, finished, steals;
+    _Atomic uint64_t passed_on; /* tasks put in a `placed` lane that were counted before */
+    _Atomic uint64_t started;
+    atomic_int pinned_waiting;
+    unsigned oldest_left; /* tasks to take from the deque's old end, */
+    size_t oldest_below;  /* while it stays below this size */
+    int64_t oldest_at;
+    struct {
+        int64_t nap, next_look;
+        uint64_t activity;
+    } watching;
+
+    _Alignas(2 * CP_CACHE_LINE) atomic_int load; /* started tasks, less those that await children */
+    atomic_int carriers;
+    _Alignas(2 * CP_CACHE_LINE) atomic_bool listening; /* idle: it will look at its lanes next */
+
+    struct cp_lane arrivals; /* spawned from outside: any worker may start them */
+    struct cp_lane placed;   /* sent here for balance: stolen only if this worker is stuck */
+
+    _Alignas(2 * CP_CACHE_LINE) _Atomic uint64_t pinned; /* tasks spawned onto its env by name */
+    struct {
+        uint64_t taken;
+        int64_t at;  /* since when `placed` has stood at `taken`; 0 if it was empty */
+    } seen;          /* the watcher's notes */
+    co_stats_t last; /* its env's counters, from just before `env` became NULL */
+};
+
+enum { CP_WATCH_NONE = -1, CP_WATCH_WANTED = -2, CP_BRIEF_FUNCTIONS = 64 };
+
+struct co_pool {
+    int threads;
+    size_t stack_size;
+    size_t max_tasks;
+    bool core_each;        /* there are CPUs enough for its workers to spin */
+    bool inherited;        /* this is a forked child, which has none of its threads */
+    atomic_bool stopping;  /* read under RCU: spawns from outside are refused */
+    atomic_bool cancelled; /* the grace period of a shutdown is over */
+    char name[256];
+    co_pool_opts_t opts;
+
+    /* See steal.c. */
+    _Alignas(2 * CP_CACHE_LINE) atomic_int watcher; /* a worker's index, or a CP_WATCH_ value */
+    atomic_size_t kick_depth;
+    _Alignas(2 * CP_CACHE_LINE) _Atomic uint64_t sleepers[1024 / 64]; /* may have woken since */
+
+    /* Functions whose last task ended without waiting. Their tasks are not worth placing. */
+    _Alignas(2 * CP_CACHE_LINE) _Atomic(co_fn_t) brief[CP_BRIEF_FUNCTIONS];
+
+    _Alignas(2 * CP_CACHE_LINE) atomic_size_t admitted; /* counted only under `max_tasks` */
+    _Atomic uint64_t spawned_elsewhere, started_elsewhere,
+        finished_elsewhere; /* on no worker of ours */
+
+    pthread_mutex_t lock; /* guards the rest; its holder does not park */
+    pthread_cond_t progress;
+    int running; /* threads that have been created and not joined */
+    int opened, ready, exited;
+    int error;     /* why a worker could not start */
+    bool launched; /* all have opened their envs, or failed to */
+    bool dismissed;
+    co_sem_t dismissal; /* posted once for each worker */
+    struct cds_list_head watches;
+    struct cds_list_head link; /* in the list of all pools */
+
+    struct cp_worker workers[];
+};
+
+/* Told once when the pool begins to shut down. `stop` runs under a lock and must not wait. The
+ * shutdown waits until every watch has been removed. */
+struct cp_pool_watch {
+    struct cds_list_head link;
+    void (*stop)(struct cp_pool_watch *watch);
+};
+
+/* Returns 0, or -ESHUTDOWN if the shutdown has begun. */
+int cp_pool_watch(co_pool_t *pool, struct cp_pool_watch *watch);
+void cp_pool_unwatch(co_pool_t *pool, struct cp_pool_watch *watch);
+
+/* Replaces NULL by the default pool, started if need be. Returns 0 or -errno. */
+int cp_pool_or_default(co_pool_t **pool);
+/* The same, but prefers the calling task's pool. */
+int cp_pool_resolve(co_pool_t **pool);
+
+/* Tasks that were accepted and have not finished. Never too few. */
+uint64_t cp_pool_live(struct co_pool *pool);
+
+/* A detached spawn onto a lightly loaded worker. */
+int cp_spawn_spread(const co_spawn_opts_t *opts, co_fn_t fn, void *arg);
+
+/* worker.c */
+
+void *cp_worker_main(void *worker);
+void cp_worker_dismiss_in_child(struct cp_worker *worker);
+
+/* Its unstarted tasks, less the pinned ones. */
+static inline uint64_t cp_worker_backlog(struct cp_worker *worker) {
+    return cp_deque_size(&worker->deque) + cp_lane_size(&worker->arrivals) +
+           cp_lane_size(&worker->placed);
+}
+
+static inline void cp_worker_passed_on(struct cp_worker *worker, uint64_t count) {
+    atomic_store_explicit(&worker->passed_on, cp_peek(&worker->passed_on) + count,
+                          memory_order_release);
+}
+
+/* stats.c */
+
+void cp_stats_of_env(const struct cp_env *env, co_stats_t *stats);
+
+/* place.c */
+
+/* Puts the task in one of the worker's lanes. Inside an RCU read section. */
+void cp_worker_post(struct cp_worker *target, struct cp_lane *lane, struct co_task *task);
+/* The least loaded of a few workers. */
+struct cp_worker *cp_place_choose(struct co_pool *pool);
+/* Sends the task to a peer that has clearly fewer than `load` tasks, if it finds one. */
+bool cp_place_elsewhere(struct cp_worker *worker, int load, struct co_task *task);
+
+static inline _Atomic(co_fn_t) *cp_brief_slot(struct co_pool *pool, co_fn_t fn) {
+    return &pool->brief[(uintptr_t)fn / 16 % CP_BRIEF_FUNCTIONS];
+}
+
+/* steal.c */
+
+/* Stealable tasks wait on a busy worker, which has made sure by a full barrier that others see
+ * them. `depth` is how many, if that has just risen to a point where a thief may pay. */
+void cp_steal_alert(struct co_pool *pool, size_t depth);
+/* For the driver's `idle`, from a worker with no task of its own. */
+int64_t cp_steal_idle(struct cp_worker *worker, struct cp_env *env, bool sleeping);
+/* The worker has work to do, so it cannot watch. */
+void cp_steal_resign(struct cp_worker *worker);
+
+CP_INLINE void cp_steal_offer(struct co_pool *pool, size_t depth) {
+    int watcher = atomic_load(&pool->watcher);
+    if (CP_UNLIKELY(watcher == CP_WATCH_NONE ||
+                    (watcher >= 0 && depth == cp_peek(&pool->kick_depth))))
+        cp_steal_alert(pool, depth);
+}
+
+#endif

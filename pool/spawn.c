@@ -1,0 +1,202 @@
+/* Accepting a task: on the spawner's own worker, on another, or on a named env. */
+#include "pool/group.h"
+#include "pool/runner.h"
+#include "runtime/memory.h"
+#include "runtime/rcu.h"
+#include "runtime/settings.h"
+
+#include <string.h>
+
+enum { MAX_NAME = 255, SUBMIT_RUN_BITS = 8 };
+
+static const co_spawn_opts_t defaults;
+
+static CP_NOINLINE struct co_task *allocate_extras(const co_spawn_opts_t *opts, size_t stack_size) {
+    size_t length = opts->name ? strnlen(opts->name, MAX_NAME) : 0;
+    size_t size = sizeof(struct cp_task_extras) + length + 1;
+    struct cp_task_extras *extras = cp_alloc(size);
+    if (!extras)
+        return NULL;
+    extras->deadline = opts->deadline;
+    extras->stack_size = cp_stack_round(stack_size);
+    extras->size = size;
+    if (length)
+        memcpy(extras->name, opts->name, length);
+    extras->name[length] = '\0';
+    return &extras->task;
+}
+
+static CP_NOINLINE bool admit(struct co_pool *pool) {
+    size_t admitted = cp_peek(&pool->admitted);
+    while (admitted < pool->max_tasks)
+        if (atomic_compare_exchange_weak(&pool->admitted, &admitted, admitted + 1))
+            return true;
+    return false;
+}
+
+struct request {
+    co_task_t **handle;
+    const co_spawn_opts_t *opts;
+    co_fn_t fn;
+    void *arg;
+};
+
+/* After this the task is accepted, and must be queued. */
+CP_INLINE int make(struct request request, struct co_pool *pool, size_t stack_size,
+                   struct co_task **made) {
+    const co_spawn_opts_t *opts = request.opts;
+    bool has_extras = opts->name || opts->deadline || stack_size;
+    struct co_task *task = CP_UNLIKELY(has_extras) ? allocate_extras(opts, stack_size)
+                                                   : cp_record_take(&cp_thread.records);
+    if (CP_UNLIKELY(!task))
+        return -ENOMEM;
+    task->has_extras = has_extras;
+    if (CP_UNLIKELY(pool && pool->max_tasks && !admit(pool))) {
+        cp_task_free(task);
+        return -EAGAIN;
+    }
+    task->fn = request.fn;
+    task->arg = request.arg;
+    task->group = (struct cp_group *)opts->group;
+    task->pool = pool;
+    task->waiters.first = NULL;
+    task->share_stack = opts->share_stack;
+    cp_poke(&task->state, request.handle ? 0 : CP_TASK_DETACHED);
+    if (task->group)
+        cp_group_add(task->group);
+    if (request.handle)
+        *request.handle = task;
+    *made = task;
+    return 0;
+}
+
+CP_INLINE int spawn_here(struct request request, struct cp_env *env, struct cp_worker *worker) {
+    struct co_task *task;
+    struct co_pool *pool = worker->pool;
+    if (CP_UNLIKELY(!cp_deque_reserve(&worker->deque)))
+        return -ENOMEM;
+    int error = make(request, pool, request.opts->stack_size, &task);
+    if (CP_UNLIKELY(error))
+        return error;
+    cp_count(&worker->spawned, 1);
+    cp_deque_push(&worker->deque, task);
+    env->tasks_waiting = true;
+    if (pool->threads > 1) {
+        cp_fence();
+        cp_steal_offer(pool, cp_deque_size(&worker->deque));
+    }
+    return 0;
+}
+
+/* A pool's own tasks keep it alive, and may spawn to the end. For others, the read section makes a
+ * shutdown wait until their tasks are counted. */
+static bool refused(const struct cp_coro *co, struct co_pool *pool) {
+    if (!pool || !atomic_load_explicit(&pool->stopping, memory_order_acquire))
+        return false;
+    return !co->task || co->task->pool != pool || pool->inherited;
+}
+
+static int spawn_in_pool(struct request request, struct cp_coro *co, bool spread) {
+    struct co_pool *pool = request.opts->pool;
+    int error = cp_pool_resolve(&pool);
+    if (error)
+        return error;
+    struct cp_env *env = cp_env_of(co);
+    struct cp_worker *own = env ? cp_runner_of(env)->worker : NULL;
+    struct co_task *task;
+    cp_rcu_enter();
+    if (refused(co, pool)) {
+        error = -ESHUTDOWN;
+    } else if (own && own->pool == pool && !spread) {
+        error = spawn_here(request, env, own);
+    } else if (!(error = make(request, pool, request.opts->stack_size, &task))) {
+        /* A run of tasks goes to one worker, so that it is woken once for them. */
+        uint32_t turn = (cp_thread.submitted++ >> SUBMIT_RUN_BITS) % (uint32_t)pool->threads;
+        struct cp_worker *target = spread ? cp_place_choose(pool) : &pool->workers[turn];
+        cp_worker_post(target, spread ? &target->placed : &target->arrivals, task);
+    }
+    cp_rcu_leave();
+    return error;
+}
+
+static int spawn_on_found_env(struct request request, struct cp_coro *co, struct cp_env *env) {
+    struct cp_worker *worker = cp_peek(&env->owner);
+    struct co_pool *pool = request.opts->pool;
+    if (!pool)
+        pool = worker ? worker->pool : NULL;
+    if (!pool && co->task && !(co->task->pool && co->task->pool->inherited))
+        pool = co->task->pool;
+    if (refused(co, pool))
+        return -ESHUTDOWN;
+    int64_t stack_size = (int64_t)request.opts->stack_size;
+    if (!pool && !stack_size && (stack_size = cp_setting(CP_SET_STACK_SIZE)) < 0)
+        return -EINVAL;
+
+    struct co_task *task;
+    int error = make(request, pool, (size_t)stack_size, &task);
+    if (error)
+        return error;
+    if (pool)
+        atomic_fetch_add(
+            worker && worker->pool == pool ? &worker->pinned : &pool->spawned_elsewhere, 1);
+    task->message.deliver = cp_runner_accept;
+    if (env == cp_thread.env)
+        cp_runner_accept(env, &task->message);
+    else
+        cp_env_post(env, &task->message);
+    return 0;
+}
+
+static int spawn_on_env(struct request request, struct cp_coro *co) {
+    cp_rcu_enter();
+    struct cp_env *env = cp_env_find(request.opts->env);
+    int error = env ? spawn_on_found_env(request, co, env) : -ESRCH;
+    cp_rcu_leave();
+    return error == -ESRCH && refused(co, request.opts->pool) ? -ESHUTDOWN : error;
+}
+
+static CP_NOINLINE int spawn_carefully(co_task_t **handle, const co_spawn_opts_t *opts, co_fn_t fn,
+                                       void *arg, bool spread) {
+    struct request request = {handle, opts, fn, arg};
+    struct cp_coro *co = cp_self();
+    if (handle)
+        *handle = NULL;
+    if (!fn || opts->stack_size > CP_MAX_STACK ||
+        (opts->stack_size && opts->stack_size < CP_MIN_STACK))
+        return -EINVAL;
+    if ((co->flags & CP_SHARED) &&
+        (cp_on_share_stack(co, arg) || cp_on_share_stack(co, opts->group)))
+        return -EINVAL;
+    if (cp_peek(&cp_stacks_scarce) && !opts->share_stack && cp_stacks_exhausted())
+        return -ENOMEM;
+    return opts->env ? spawn_on_env(request, co) : spawn_in_pool(request, co, spread);
+}
+
+/* The common case, a task that spawns into its own pool on one of its workers, needs no RCU. */
+CP_INLINE int spawn(co_task_t **handle, const co_spawn_opts_t *opts, co_fn_t fn, void *arg) {
+    struct cp_coro *co = cp_thread.current;
+    if (CP_LIKELY(co && co->task && fn && !(co->flags & CP_SHARED) && !opts->env &&
+                  !opts->stack_size && !cp_peek(&cp_stacks_scarce))) {
+        struct cp_env *env = cp_env_of(co);
+        struct cp_worker *worker = cp_runner_of(env)->worker;
+        struct co_pool *pool = co->task->pool;
+        if (CP_LIKELY(worker && worker->pool == pool && (!opts->pool || opts->pool == pool))) {
+            if (handle)
+                *handle = NULL;
+            return spawn_here((struct request){handle, opts, fn, arg}, env, worker);
+        }
+    }
+    return spawn_carefully(handle, opts, fn, arg, false);
+}
+
+int co_spawn(co_task_t **task, const co_spawn_opts_t *opts, co_fn_t fn, void *arg) {
+    return spawn(task, opts ? opts : &defaults, fn, arg);
+}
+
+int co_go(co_fn_t fn, void *arg) {
+    return spawn(NULL, &defaults, fn, arg);
+}
+
+int cp_spawn_spread(const co_spawn_opts_t *opts, co_fn_t fn, void *arg) {
+    return spawn_carefully(NULL, opts ? opts : &defaults, fn, arg, true);
+}

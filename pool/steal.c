@@ -1,0 +1,198 @@
+/* Stealing. While any worker may have a backlog, one idle worker is the pool's watcher: it looks at
+ * the others now and then, and takes tasks that their owner has not got to. Other idle workers
+ * sleep, and spawners pay for a wake-up only when there is no watcher.
+ *
+ *   NONE    no backlog is known. Whoever makes one, sets WANTED and rings a sleeper
+ *   WANTED  the next worker to be idle takes the role
+ *   index   that worker has it. It gives it up by setting NONE and then looking once more */
+#include "pool/pool.h"
+
+#include "arch/context.h"
+#include "runtime/rcu.h"
+
+enum { MAX_LOOT = 256, FIRST_KICK_DEPTH = 2, LAST_KICK_DEPTH = 64 };
+
+#define PATIENCE (2 * CP_US)    /* a backlog that its owner clears within this is left alone */
+#define STUCK_AFTER (2 * CP_MS) /* and placed tasks are, for this long */
+#define LOOK_PERIOD (5 * CP_US) /* while spinning */
+#define FIRST_NAP (50 * CP_US)
+#define LAST_NAP CP_MS
+
+/* Returns whether the worker was asleep, or about to be. */
+static bool ring(struct cp_worker *worker) {
+    cp_rcu_enter();
+    struct cp_env *env = atomic_load(&worker->env);
+    bool asleep = env && atomic_load(&env->inbox.doze) != CP_AWAKE;
+    if (asleep)
+        cp_env_ring(env);
+    cp_rcu_leave();
+    return asleep;
+}
+
+static void ring_a_sleeper(struct co_pool *pool) {
+    for (int word = 0; word * 64 < pool->threads; word++) {
+        for (uint64_t bits; (bits = atomic_load(&pool->sleepers[word]));) {
+            int index = __builtin_ctzll(bits);
+            /* Clear the bit before looking at `doze`. Pairs with the announce-then-load in
+             * take_role; otherwise a worker could sleep with its bit gone. */
+            atomic_fetch_and(&pool->sleepers[word], ~(UINT64_C(1) << index));
+            if (ring(&pool->workers[word * 64 + index]))
+                return;
+        }
+    }
+}
+
+void cp_steal_alert(struct co_pool *pool, size_t depth) {
+    int watcher = CP_WATCH_NONE;
+    cp_chaos_point();
+    if (atomic_load(&pool->watcher) == CP_WATCH_NONE &&
+        atomic_compare_exchange_strong(&pool->watcher, &watcher, CP_WATCH_WANTED))
+        ring_a_sleeper(pool);
+    else if (depth && (watcher = atomic_load(&pool->watcher)) >= 0)
+        ring(&pool->workers[watcher]);
+}
+
+static void give_up_role(struct co_pool *pool) {
+    /* Store NONE before looking. Pairs with the publish-then-load in cp_steal_offer; otherwise a
+     * task could wait behind a stuck worker with no one watching. */
+    atomic_store(&pool->watcher, CP_WATCH_NONE);
+    cp_fence();
+    cp_chaos_point();
+    for (int i = 0; i < pool->threads; i++) {
+        if (cp_worker_backlog(&pool->workers[i]) && !atomic_load(&pool->workers[i].listening)) {
+            cp_steal_alert(pool, 0);
+            return;
+        }
+    }
+}
+
+void cp_steal_resign(struct cp_worker *worker) {
+    struct co_pool *pool = worker->pool;
+    int watcher = atomic_load(&pool->watcher);
+    if (watcher == worker->index)
+        give_up_role(pool);
+    else if (watcher == CP_WATCH_WANTED) /* we may be the one that was rung for it */
+        ring_a_sleeper(pool);
+}
+
+static bool take_role(struct cp_worker *worker, bool sleeping) {
+    struct co_pool *pool = worker->pool;
+    _Atomic uint64_t *word = &pool->sleepers[worker->index / 64];
+    uint64_t bit = UINT64_C(1) << worker->index % 64;
+    if (sleeping && !(atomic_load(word) & bit))
+        atomic_fetch_or(word, bit);
+    int watcher = atomic_load(&pool->watcher);
+    if (watcher != CP_WATCH_WANTED)
+        return watcher == worker->index;
+    if (!atomic_compare_exchange_strong(&pool->watcher, &watcher, worker->index))
+        return false;
+    worker->watching.nap = FIRST_NAP;
+    worker->watching.next_look = 0;
+    cp_poke(&pool->kick_depth, FIRST_KICK_DEPTH);
+    return true;
+}
+
+static void be_patient(void) {
+    for (int64_t end = cp_after(PATIENCE); cp_now() < end;)
+        cp_cpu_relax();
+}
+
+static size_t rob_deque(struct cp_worker *victim, struct co_task **loot) {
+    if (!cp_deque_size(&victim->deque))
+        return 0;
+    unsigned emptyings = cp_peek(&victim->deque.emptyings);
+    be_patient();
+    bool lasts = emptyings == cp_peek(&victim->deque.emptyings);
+    return lasts ? cp_deque_steal(&victim->deque, loot, MAX_LOOT) : 0;
+}
+
+static size_t take_half(struct cp_lane *lane, struct co_task **loot) {
+    return cp_lane_take(lane, loot,
+                        (size_t)CP_MIN((cp_lane_size(lane) + 1) / 2, (uint64_t)MAX_LOOT));
+}
+
+static size_t rob_arrivals(struct cp_worker *victim, struct co_task **loot) {
+    if (cp_peek(&victim->listening) || !cp_lane_size(&victim->arrivals))
+        return 0;
+    uint64_t posted = cp_peek(&victim->arrivals.posted);
+    be_patient();
+    return cp_peek(&victim->arrivals.taken) < posted ? take_half(&victim->arrivals, loot) : 0;
+}
+
+static size_t rob_placed(struct cp_worker *victim, struct co_task **loot, int64_t now) {
+    uint64_t taken = cp_peek(&victim->placed.taken);
+    if (!cp_lane_size(&victim->placed)) {
+        if (victim->seen.at)
+            victim->seen.at = 0;
+        return 0;
+    }
+    if (!victim->seen.at || victim->seen.taken != taken) {
+        victim->seen.taken = taken;
+        victim->seen.at = now;
+    }
+    size_t count = now - victim->seen.at >= STUCK_AFTER ? take_half(&victim->placed, loot) : 0;
+    victim->seen.taken += count; /* our own taking is no sign of life */
+    return count;
+}
+
+/* Tasks of a stuck worker go to the thief's `placed` lane, so that it does not send them back. */
+static bool rob(struct cp_worker *thief, struct cp_worker *victim, int64_t now) {
+    struct co_task *loot[MAX_LOOT];
+    size_t count = rob_placed(victim, loot, now);
+    if (count) {
+        for (size_t i = 0; i < count; i++)
+            cp_lane_post(&thief->placed, loot[i]);
+        cp_worker_passed_on(thief, count);
+    } else if (cp_deque_reserve(&thief->deque)) { /* it is empty, and never smaller than the loot */
+        if (!(count = rob_deque(victim, loot)))
+            count = rob_arrivals(victim, loot);
+        for (size_t i = 0; i < count; i++) {
+            __builtin_prefetch(loot[i], 1);
+            cp_deque_push(&thief->deque, loot[i]);
+        }
+    }
+    cp_count(&thief->steals, count);
+    return count;
+}
+
+/* Returns whether it stole. Otherwise *active says whether tasks still come and go. */
+static bool look(struct cp_worker *worker, int64_t now, bool *active) {
+    struct co_pool *pool = worker->pool;
+    uint32_t first = cp_random(&cp_thread.random, (uint32_t)pool->threads);
+    uint64_t activity = 0;
+    for (uint32_t i = 0; i < (uint32_t)pool->threads; i++) {
+        struct cp_worker *victim = &pool->workers[(first + i) % (uint32_t)pool->threads];
+        if (victim == worker)
+            continue;
+        if (rob(worker, victim, now))
+            return true;
+        *active |= cp_worker_backlog(victim) > 0;
+        activity += cp_peek(&victim->spawned) + cp_peek(&victim->arrivals.posted);
+    }
+    *active |= activity != worker->watching.activity;
+    worker->watching.activity = activity;
+    return false;
+}
+
+int64_t cp_steal_idle(struct cp_worker *worker, struct cp_env *env, bool sleeping) {
+    struct co_pool *pool = worker->pool;
+    if (!take_role(worker, sleeping) || (!sleeping && env->now < worker->watching.next_look))
+        return CO_NEVER;
+    bool active = false;
+    if (look(worker, env->now, &active))
+        return 0;
+    worker->watching.next_look = env->now + LOOK_PERIOD;
+    if (!sleeping)
+        return CO_NEVER;
+    if (!active) {
+        give_up_role(pool); /* if that finds a backlog after all, it rings us or another */
+        return CO_NEVER;
+    }
+
+    /* Each look in vain makes the next nap longer, and spawners slower to cut it short. */
+    int64_t nap = worker->watching.nap;
+    worker->watching.nap = CP_MIN(2 * nap, LAST_NAP);
+    if (nap > FIRST_NAP && cp_peek(&pool->kick_depth) < LAST_KICK_DEPTH)
+        cp_poke(&pool->kick_depth, 2 * cp_peek(&pool->kick_depth));
+    return env->now + nap;
+}
