@@ -10,7 +10,7 @@
 #ifndef CP_RUNTIME_HOOK_HOOK_H
 #define CP_RUNTIME_HOOK_HOOK_H
 
-#include "runtime/coro.h"
+#include "runtime/io/io.h"
 
 typedef void cp_function(void);
 
@@ -22,6 +22,8 @@ struct cp_import {
 
 /* Looks the name up and stores its address; NULL if libc lacks it. Keeps errno. */
 cp_function *cp_import_find(struct cp_import *import) CP_COLD;
+/* The same with more care, which may allocate. For constructors. */
+void cp_import_load(struct cp_import *import) CP_COLD;
 
 CP_INLINE cp_function *cp_import_get(struct cp_import *import) {
     cp_function *address = cp_peek(&import->address);
@@ -34,7 +36,7 @@ CP_INLINE cp_function *cp_import_get(struct cp_import *import) {
     typedef type cp_type_##name parameters;                                                        \
     static struct cp_import cp_import_##name = {NULL, #name};                                      \
     __attribute__((constructor)) static void cp_load_##name(void) {                                \
-        cp_import_find(&cp_import_##name);                                                         \
+        cp_import_load(&cp_import_##name);                                                         \
     }                                                                                              \
     struct cp_import
 
@@ -43,12 +45,20 @@ CP_INLINE cp_function *cp_import_get(struct cp_import *import) {
 /* Begins the definition of the exported symbol `name`. In C it is cp_hook_NAME, so that libc's
  * headers cannot rename it, wrap it, or promise the compiler that an argument is never NULL. */
 #define CP_EXPORT(type, name, parameters)                                                          \
+    extern const char cp_anchor_##name; /* by which anchor.c draws the file out of an archive */   \
+    const char cp_anchor_##name = 0;                                                               \
     __attribute__((visibility("default"), used)) type cp_hook_##name parameters __asm__(#name);    \
     type cp_hook_##name parameters
 
 #define CP_HOOK(type, name, parameters)                                                            \
     CP_IMPORT(type, name, parameters);                                                             \
     CP_EXPORT(type, name, parameters)
+
+/* A whole hook that is `parking`, which gives a count or -errno, or else libc's function. */
+#define CP_PARKING_HOOK(type, name, parameters, arguments, parking)                                \
+    CP_HOOK(type, name, parameters) {                                                              \
+        return cp_hooked() ? (type)cp_posix(parking) : CP_REAL(name) arguments;                    \
+    }
 
 /* Should this call park, rather than block the thread? */
 CP_INLINE bool cp_hooked(void) {

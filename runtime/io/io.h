@@ -16,7 +16,7 @@ int cp_io_socket(int domain, int type, int protocol);
  *
  * Unless `stoppers` is NULL it also waits in that queue, and gives -ESHUTDOWN once *stop is true.
  * To stop: under cp_lock_for(stoppers), set *stop and cp_waitq_claim_many; unlock; then
- * cp_wait_wake_all with any result. Neither may lie on a share stack, and both outlive the call. */
+ * cp_wait_wake_all with 0. Neither may lie on a share stack, and both outlive the call. */
 int cp_io_wait_readable(int fd, struct cp_waitq *stoppers, const atomic_bool *stop);
 
 /* Turns a count or -errno into what a POSIX call returns. */

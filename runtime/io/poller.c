@@ -1,0 +1,146 @@
+/* An env's registrations: making them, turning their events into wakes, and dropping them. */
+#include "runtime/io/poller.h"
+
+#include "runtime/io/sys.h"
+
+#include <limits.h>
+
+static atomic_bool slot_taken[CP_FD_SLOTS];
+
+static unsigned take_slot(void) {
+    for (unsigned slot = 1; slot < CP_FD_SLOTS; slot++)
+        if (!cp_peek(&slot_taken[slot]) && !atomic_exchange(&slot_taken[slot], true))
+            return slot;
+    return 0;
+}
+
+static void mark(struct cp_fd *record, unsigned slot, bool registered) {
+    atomic_uint *word = &record->registered[slot / 32];
+    unsigned bit = 1U << slot % 32;
+    cp_poke(word, registered ? cp_peek(word) | bit : cp_peek(word) & ~bit);
+}
+
+static bool has_waiter(const struct cp_fd *record, const struct cp_env *env) {
+    const struct cp_waiter *first = record->waiters.first;
+    for (const struct cp_waiter *at = first; at; at = at->next == first ? NULL : at->next)
+        if (cp_env_of(at->co) == env)
+            return true;
+    return false;
+}
+
+/* An event names the fd, plus one, and its generation: while a dup lives, a closed number's
+ * registration does too. */
+static uint64_t event_data(const struct cp_watch *watch) {
+    return (uint64_t)watch->generation << 32 | ((unsigned)watch->fd + 1);
+}
+
+static void deliver(struct cp_env *env, unsigned slot, uint64_t data, unsigned events) {
+    int fd = (int)((unsigned)data - 1);
+    unsigned generation = (unsigned)(data >> 32);
+    struct cp_fd *record = cp_fd_find(fd);
+    struct cp_waiter *claimed = NULL;
+    cp_fd_lock(record);
+    if (CP_LIKELY(cp_peek(&record->generation) == generation)) {
+        if (CP_UNLIKELY(events & (POLLRDHUP | POLLPRI | POLLERR | POLLHUP)))
+            cp_fd_update(record, generation, CP_FD_TROUBLED, 0);
+        if (events & ~CP_OUTPUT && cp_peek(&record->drained_by) == slot)
+            cp_poke(&record->drained_by, 0);
+        if (CP_UNLIKELY(record->last_waiter != slot) && !has_waiter(record, env)) {
+            cp_sys(epoll_ctl, env->epoll_fd, EPOLL_CTL_DEL, fd, NULL); /* it has moved on */
+            mark(record, slot, false);
+        }
+        claimed = cp_fd_claim(record, env, events);
+    }
+    cp_fd_unlock(record);
+    cp_wait_wake_all(claimed, (int)(events & USHRT_MAX));
+}
+
+static void dispatch(struct cp_env *env, const struct epoll_event *events, int count) {
+    unsigned slot = cp_poller_slot(env);
+    for (int i = 0; i < count; i++)
+        __builtin_prefetch(cp_fd_find((int)((unsigned)events[i].data.u64 - 1)), 1);
+    for (int i = 0; i < count; i++)
+        deliver(env, slot, events[i].data.u64, events[i].events);
+}
+
+static void unregister(struct cp_fd *record, int fd, unsigned slot) {
+    (void)fd;
+    if (!cp_poller_has(record, slot))
+        return;
+    cp_fd_lock(record);
+    mark(record, slot, false);
+    cp_fd_unlock(record);
+}
+
+static void detach(struct cp_env *env) {
+    unsigned slot = cp_poller_slot(env);
+    if (slot) {
+        cp_fd_each(0, INT_MAX, unregister, slot);
+        atomic_store(&slot_taken[slot], false);
+    }
+    env->poller = NULL;
+    env->poller_state = NULL;
+}
+
+static const struct cp_poller poller = {dispatch, detach, cp_watches_restart};
+
+bool cp_poller_register(struct cp_env *env, const struct cp_watch *watch) {
+    struct cp_fd *record = watch->record;
+    if (!env->poller) {
+        env->poller = &poller;
+        env->poller_state = (void *)(uintptr_t)take_slot(); // NOLINT(performance-no-int-to-ptr)
+    }
+    unsigned slot = cp_poller_slot(env), flags = cp_peek(&record->flags);
+    if (flags & CP_FD_CLOSING)
+        return false;
+    int first = slot && cp_poller_has(record, slot) ? EPOLL_CTL_MOD : EPOLL_CTL_ADD;
+    /* Output is asked for late, as unix and UDP sockets report it after every message. */
+    if (watch->events & CP_OUTPUT && !(flags & CP_FD_WANTS_OUT)) {
+        flags |= CP_FD_WANTS_OUT;
+        for (unsigned word = 0; word < CP_FD_SLOTS / 32; word++)
+            cp_poke(&record->registered[word], 0);
+    }
+    cp_fd_note(watch->fd);
+    cp_fd_update(record, watch->generation, CP_FD_WATCHED | (flags & CP_FD_WANTS_OUT), 0);
+
+    struct epoll_event event = {EPOLLET | CP_INPUT | (flags & CP_FD_WANTS_OUT ? CP_OUTPUT : 0),
+                                {.u64 = event_data(watch)}};
+    long failed = cp_sys(epoll_ctl, env->epoll_fd, first, watch->fd, &event);
+    if (failed == -EEXIST || failed == -ENOENT)
+        failed = cp_sys(epoll_ctl, env->epoll_fd, failed == -EEXIST ? EPOLL_CTL_MOD : EPOLL_CTL_ADD,
+                        watch->fd, &event);
+    if (!failed && slot)
+        mark(record, slot, true);
+    return !failed || failed == -EPERM; /* a file's readiness never changes */
+}
+
+static void before_fork(void) {
+    atomic_fetch_add(&cp_fd_forks, 1);
+}
+
+/* Vanished threads may have held the record, and every epoll instance is the parent's. */
+static void reset(struct cp_fd *record, int fd, unsigned unused) {
+    (void)fd, (void)unused;
+    cp_spin_unlock(&record->lock);
+    cp_poke(&record->pins, 0);
+    cp_poke(&record->drained_by, 0);
+    record->waiters.first = NULL;
+    for (unsigned word = 0; word < CP_FD_SLOTS / 32; word++)
+        cp_poke(&record->registered[word], 0);
+    if (cp_peek(&record->flags) & CP_FD_CLOSING)
+        cp_poke(&record->flags, 0);
+}
+
+static void in_child(void) {
+    struct cp_env *env = cp_thread.env;
+    cp_fd_each(0, INT_MAX, reset, 0);
+    for (unsigned slot = 1; slot < CP_FD_SLOTS; slot++)
+        cp_poke(&slot_taken[slot], slot == cp_poller_slot(env));
+    if (env)
+        cp_watches_forget(env);
+}
+
+/* Early, so that in a child it runs before the handlers that end waits. */
+__attribute__((constructor(101))) static void watch_forks(void) {
+    pthread_atfork(before_fork, before_fork, in_child);
+}
