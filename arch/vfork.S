@@ -52,6 +52,10 @@ vfork:
     .cfi_endproc
     .size vfork, . - vfork
 
+    .globl cp_anchor_vfork
+    .hidden cp_anchor_vfork
+    .set cp_anchor_vfork, vfork
+
     .section .note.GNU-stack, "", %progbits
 
 #ifdef __aarch64__ /* claims BTI, as aarch64.S does */
