@@ -73,6 +73,8 @@ include tests/diag/local.am
 include tests/pool/local.am
 include tests/stress/local.am
 include tests/fuzz/local.am
+include tests/checkers/local.am
+include tests/faults/local.am
 include tests/install/local.am
 include tools/examples/local.am
 include tools/bench/local.am

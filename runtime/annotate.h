@@ -27,6 +27,14 @@
 
 #define CP_NOTE static inline __attribute__((always_inline, unused))
 
+CP_NOTE bool cp_on_valgrind(void) {
+#ifdef CP_VALGRIND
+    return RUNNING_ON_VALGRIND;
+#else
+    return false;
+#endif
+}
+
 /* What the tools know of one coroutine. */
 struct cp_notes {
 #ifdef CP_ASAN

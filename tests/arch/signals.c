@@ -51,6 +51,10 @@ Test(profiling, backtraces_from_signals_survive_ten_million_switches) {
 }
 
 Test(profiling, backtraces_from_signals_survive_switches_on_a_share_stack) {
+#ifdef __i386__
+    if (!getenv("GLIBC_TUNABLES"))
+        cr_skip_test("glibc's vector memcpy has wrong unwind data");
+#endif
     stShareStack_t *share = co_alloc_sharestack(1, 128 * 1024);
     switch_under_signals(share, scaled(500000));
     expect_eq(co_free_sharestack(share), 0);

@@ -1,12 +1,17 @@
 # shellcheck shell=bash
 # What each mode of `tools/dev test` needs, builds and runs.
 
-modes=(aarch64 i386 asan tsan valgrind clang no-jemalloc no-hooks)
+# The slowest come first, so that a run of all keeps every core busy to its end.
+modes=(valgrind install aarch64 tsan asan coverage clang faults i386 stress no-jemalloc no-hooks model)
 
 packages_of() {
     case $1 in
     default | clang | coverage) echo "${test_packages[*]}" ;;&
     clang) echo clang ;;
+    coverage) echo gcovr ;;
+    install) echo git cmake "${test_packages[*]}" ;;
+    model) echo spin ;;
+    stress) echo clang libclang-rt-dev ;;
     lint) echo "${lint_packages[*]}" ;;
     aarch64) echo gcc-aarch64-linux-gnu g++-aarch64-linux-gnu qemu-user ;;
     i386) echo gcc-i686-linux-gnu g++-i686-linux-gnu ;;
@@ -59,13 +64,19 @@ mode_no_hooks() {
     run_tests tests/suite
 }
 
+check_planted_bugs() {
+    compile tests/checkers/planted
+    run_tests tests/checkers/reports.sh
+}
+
 # Criterion ignores the exit status of a test that has passed, so a finding must end it at once.
 
 mode_asan() {
     local flags='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
     export ASAN_OPTIONS=abort_on_error=1 UBSAN_OPTIONS=abort_on_error=1:print_stacktrace=1
-    configure asan --disable-static CFLAGS="$flags" CXXFLAGS="$flags"
-    run_tests tests/suite
+    configure asan --disable-shared CFLAGS="$flags" CXXFLAGS="$flags"
+    run_tests tests/suite tests/faults/each_failure
+    check_planted_bugs
 }
 
 mode_tsan() {
@@ -73,13 +84,44 @@ mode_tsan() {
     export TSAN_OPTIONS=halt_on_error=1:abort_on_error=1
     configure tsan --disable-shared CFLAGS="$flags" CXXFLAGS="$flags"
     run_tests tests/suite
+    check_planted_bugs
 }
 
 mode_valgrind() {
     runner=(valgrind -q --trace-children=yes --error-exitcode=9 --exit-on-first-error=yes
-        --fair-sched=yes)
+        --fair-sched=yes --read-inline-info=no)
     configure valgrind --disable-static --enable-valgrind
     run_tests tests/suite
+    check_planted_bugs
+}
+
+mode_faults() {
+    configure faults --disable-shared
+    compile tests/faults/old_kernel
+    run_tests tests/faults/each_failure
+    runner=("$tree/tests/faults/old_kernel")
+    run_tests tests/suite tests/faults/each_failure
+}
+
+mode_model() {
+    check tests/model/run "$source_dir/tests/model/run"
+}
+
+mode_stress() {
+    check tests/fuzz/run.sh "$source_dir/tests/fuzz/run.sh"
+}
+
+mode_coverage() {
+    local flags='-O1 -g --coverage -fprofile-update=atomic'
+    configure coverage --disable-static CFLAGS="$flags"
+    find "$tree" -name '*.gcda' -delete
+    run_all_tests
+    check lines gcovr --root "$source_dir" --filter "$source_dir/(runtime|pool)/" \
+        --fail-under-line 90 --print-summary --txt "$tree/coverage.txt" .
+}
+
+mode_install() {
+    check tests/install/package.sh "$source_dir/tests/install/package.sh"
 }
 
 # configure_cross DEBIAN-ARCHITECTURE COMPILER-TRIPLET LOADER CPPFLAGS
@@ -103,6 +145,7 @@ mode_aarch64() {
 }
 
 mode_i386() {
+    export GLIBC_TUNABLES=glibc.cpu.hwcaps=-SSSE3,-SSE2 # a memcpy that can be unwound
     configure_cross i386 i686-linux-gnu ld-linux.so.2
     run_tests tests/suite tests/arch/notes.sh
 }
