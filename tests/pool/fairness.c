@@ -1,0 +1,167 @@
+/* Nothing that keeps a worker busy starves its timers, its I/O, its inbox or its older tasks. */
+#include "tests/support/callers.h"
+
+SUITE(fairness);
+
+static atomic_bool stop;
+static atomic_int laps;
+static co_group_t hogs;
+
+static bool goes_on(void) {
+    laps = 1;
+    return !stop;
+}
+
+static void *read_a_byte(void *fd) {
+    char byte;
+    return as_pointer(co_read(*(int *)fd, &byte, 1));
+}
+
+static void *tick_thrice(void *arg) {
+    for (int i = 0; i < 3; i++)
+        expect_eq(co_sleep(CO_MS(10)), 0);
+    return arg;
+}
+
+struct hog {
+    co_fn_t fn;
+};
+
+static void *spawn_older_task_and_hogs(void *arg) {
+    co_task_t *older = spawn_in(NULL, return_arg, NULL);
+    for (int i = 0; i < 2; i++)
+        spawn_detached((co_spawn_opts_t){.group = &hogs}, ((struct hog *)arg)->fn, as_pointer(i));
+    return older;
+}
+
+static void expect_progress_beside(co_fn_t hog) {
+    co_spawn_opts_t opts = {.pool = pool_of(1)};
+    int fds[2];
+    unix_pair(fds);
+    co_task_t *reader = spawn_parked(opts, read_a_byte, &fds[0]);
+    co_task_t *sleeper = spawn_parked(opts, sleep_an_hour, NULL);
+    co_task_t *older =
+        as_pointer(result_of(spawn_with(opts, spawn_older_task_and_hogs, &(struct hog){hog})));
+    wait_until(laps);
+    result_of(older);
+    result_of(spawn_with(opts, tick_thrice, NULL));
+    expect_eq(write(fds[1], "x", 1), 1);
+    expect_eq(result_of(reader), 1);
+    co_cancel(sleeper);
+    expect_eq(result_of(sleeper), -ECANCELED);
+    stop = true;
+    co_group_cancel(&hogs);
+    expect_eq(co_group_wait(&hogs), 0);
+    co_pool_free(opts.pool);
+}
+
+static void *yield_loop(void *arg) {
+    while (goes_on())
+        co_sched_yield();
+    return arg;
+}
+
+Test(fairness, a_yield_loop_starves_no_one) {
+    expect_progress_beside(yield_loop);
+}
+
+static void *zero_sleep_loop(void *side) {
+    while (goes_on())
+        side ? co_sleep(0) : co_poll(co_get_epoll_ct(), NULL, 0, 0);
+    return NULL;
+}
+
+Test(fairness, a_loop_of_empty_sleeps_starves_no_one) {
+    expect_progress_beside(zero_sleep_loop);
+}
+
+static void *cond_ping_pong(void *arg) {
+    static co_cond_t cond;
+    while (co_cond_signal(&cond) == 0 && goes_on())
+        co_cond_timedwait(&cond, 0);
+    return arg;
+}
+
+Test(fairness, a_cond_ping_pong_starves_no_one) {
+    expect_progress_beside(cond_ping_pong);
+}
+
+static co_chan_t *chan;
+
+static void *channel_ping_pong(void *side) {
+    while (goes_on())
+        (side ? send_one : receive_int)(chan);
+    return NULL;
+}
+
+Test(fairness, a_channel_ping_pong_starves_no_one) {
+    chan = int_chan(0);
+    expect_progress_beside(channel_ping_pong);
+}
+
+static void *ready_call_loop(void *side) {
+    static co_sem_t sem;
+    while (goes_on()) {
+        co_sem_post(&sem, 1);
+        if (side)
+            co_sem_wait(&sem);
+        else
+            receive_int(chan);
+    }
+    return NULL;
+}
+
+Test(fairness, calls_that_never_have_to_wait_starve_no_one) {
+    chan = int_chan(0);
+    co_chan_close(chan);
+    expect_progress_beside(ready_call_loop);
+}
+
+static void *failing_loop(void *arg) {
+    co_set_deadline(1);
+    while (goes_on())
+        co_sleep(AN_HOUR);
+    return arg;
+}
+
+Test(fairness, waits_that_keep_failing_starve_no_one) {
+    expect_progress_beside(failing_loop);
+}
+
+static void *respawn(void *arg) {
+    if (goes_on())
+        spawn_detached((co_spawn_opts_t){.group = &hogs}, respawn, arg);
+    return NULL;
+}
+
+Test(fairness, a_chain_of_spawns_starves_no_one) {
+    expect_progress_beside(respawn);
+}
+
+static void *spawn_and_join_loop(void *arg) {
+    while (goes_on())
+        co_join(spawn_in(NULL, return_arg, NULL), NULL);
+    return arg;
+}
+
+Test(fairness, a_spawn_and_join_loop_starves_no_one) {
+    expect_progress_beside(spawn_and_join_loop);
+}
+
+static void *flood_own_socket(void *side) {
+    int fds[2];
+    char byte = 0;
+    unix_pair(fds);
+    co_write(fds[0], &byte, 1);
+    while (goes_on()) {
+        if (side)
+            co_poll(co_get_epoll_ct(), &(struct pollfd){.fd = fds[1], .events = POLLIN}, 1, -1);
+        else if (co_write(fds[0], &byte, 1) == 1)
+            co_read(fds[1], &byte, 1);
+    }
+    return NULL;
+}
+
+Test(fairness, a_socket_that_is_always_ready_starves_no_one) {
+    expect_progress_beside(flood_own_socket);
+}

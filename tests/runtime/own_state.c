@@ -1,0 +1,139 @@
+/* What a switch must keep: errno and the rounding mode, whatever signals arrive. */
+#include "tests/support/callers.h"
+
+#include <execinfo.h>
+#include <fenv.h>
+#include <sys/time.h>
+
+SUITE(own_state);
+
+static void switch_in_every_way(int round) {
+    if (round % 2)
+        co_sched_yield();
+    else
+        co_sleep(1000);
+}
+
+static void *keep_errno(void *value) {
+    for (int round = 0; round < 10; round++) {
+        errno = (int)as_number(value);
+        switch_in_every_way(round);
+        int seen = errno;
+        expect_eq(seen, as_number(value));
+    }
+    return NULL;
+}
+
+static void run_side_by_side(co_fn_t fn, intptr_t first, intptr_t second, intptr_t own) {
+    struct call calls[2];
+    call_start(&calls[0], fn, as_pointer(first));
+    call_start(&calls[1], fn, as_pointer(second));
+    fn(as_pointer(own));
+    call_finish(&calls[0]);
+    call_finish(&calls[1]);
+}
+
+Test(own_state, each_coroutine_sees_its_own_errno_across_a_wait) {
+    run_side_by_side(keep_errno, EDOM, ERANGE, EILSEQ);
+}
+
+static double third_of(double number) {
+    volatile double dividend = number;
+    volatile double quotient = dividend / 3;
+    return quotient;
+}
+
+static void *keep_rounding(void *mode) {
+    fesetround((int)as_number(mode));
+    double up = third_of(1), down = third_of(-1);
+    for (int round = 0; round < 10; round++) {
+        switch_in_every_way(round);
+        expect_eq(fegetround(), as_number(mode));
+        cr_expect(third_of(1) == up && third_of(-1) == down);
+    }
+    return NULL;
+}
+
+Test(own_state, each_coroutine_sees_its_own_rounding_mode) {
+    run_side_by_side(keep_rounding, FE_UPWARD, FE_DOWNWARD, FE_TONEAREST);
+}
+
+static void *swap_rounding(void *arg) {
+    (void)arg;
+    int before = fegetround();
+    fesetround(FE_UPWARD);
+    return as_pointer(before);
+}
+
+TASK_TEST(own_state, a_task_does_not_inherit_the_rounding_mode_of_the_one_before) {
+    co_task_t *tasks[10];
+    for (size_t i = 0; i < COUNT_OF(tasks); i++)
+        tasks[i] = spawn_in(NULL, swap_rounding, NULL);
+    for (size_t i = 0; i < COUNT_OF(tasks); i++)
+        expect_eq(result_of(tasks[i]), FE_TONEAREST);
+}
+
+static atomic_int backtraces;
+
+static void take_backtrace(int signal) {
+    (void)signal;
+    void *frames[32];
+    backtraces += backtrace(frames, COUNT_OF(frames)) > 0;
+}
+
+static void *count_resumes(void *count) {
+    for (int64_t own = 1; own < INT64_MAX; own++) {
+        *(int64_t *)count = own;
+        co_yield_ct();
+    }
+    return NULL;
+}
+
+Test(own_state, switches_survive_rapid_signals_that_take_backtraces) {
+    stShareStack_t *stacks = co_alloc_sharestack(1, 128 << 10);
+    stCoRoutine_t *all[3];
+    int64_t counts[3], expected[3] = {0};
+    for (int i = 0; i < 3; i++) {
+        stCoRoutineAttr_t attr = {.share_stack = i ? stacks : NULL};
+        require(co_create(&all[i], &attr, count_resumes, &counts[i]) == 0);
+    }
+    take_backtrace(0); /* the first call loads the unwinder */
+    require(signal(SIGALRM, take_backtrace) != SIG_ERR);
+    struct timeval period = {0, in_mode(SLOW_MODES) ? 10000 : 100};
+    require(setitimer(ITIMER_REAL, &(struct itimerval){period, period}, NULL) == 0);
+    for (int i = 0, rounds = scaled(5000000); i < rounds || backtraces < 10; i++) {
+        co_resume(all[i % 3]);
+        expected[i % 3]++;
+    }
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 0}, {0, 0}}, NULL);
+    for (int i = 0; i < 3; i++) {
+        expect_eq(counts[i], expected[i]);
+        co_release(all[i]);
+    }
+    co_free_sharestack(stacks);
+}
+
+static void ignore(int signal) {
+    (void)signal;
+}
+
+static atomic_bool slept;
+
+static void *sleep_through_signals(void *arg) {
+    int64_t began = co_now();
+    expect_eq(co_sleep(CO_MS(20)), 0);
+    expect_eq(co_poll(co_get_epoll_ct(), NULL, 0, 20), 0);
+    cr_expect_geq(co_now() - began, CO_MS(40));
+    slept = true;
+    return arg;
+}
+
+Test(own_state, a_signal_does_not_end_a_wait) {
+    require(sigaction(SIGUSR1, &(struct sigaction){.sa_handler = ignore}, NULL) == 0);
+    for (enum caller kind = AS_COROUTINE; kind < CALLER_KINDS; kind++) {
+        slept = false;
+        pthread_t sleeper = start_caller(kind, sleep_through_signals, NULL);
+        wait_until(pthread_kill(sleeper, SIGUSR1) != 0 || slept);
+        join_thread(sleeper);
+    }
+}
