@@ -24,8 +24,9 @@ bool cp_futex_wait(struct cp_thread *self, int64_t until) {
     struct timespec end = cp_timespec(CP_MAX(until, 0));
     const long timeout[2] = {(long)end.tv_sec, end.tv_nsec};
     unsigned seen = IDLE;
+    atomic_compare_exchange_strong(&self->futex, &seen, ASLEEP);
     /* The acquire pairs with cp_futex_wake: the waiter then sees its result. */
-    while (atomic_compare_exchange_strong(&self->futex, &seen, ASLEEP) || seen != WOKEN) {
+    while (atomic_load_explicit(&self->futex, memory_order_acquire) != WOKEN) {
         seen = ASLEEP;
         if (syscall(SYS_futex, &self->futex, FUTEX_WAIT_BITSET_PRIVATE, ASLEEP,
                     until == CO_NEVER ? NULL : timeout, NULL, FUTEX_BITSET_MATCH_ANY) != 0 &&
