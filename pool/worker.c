@@ -2,6 +2,7 @@
 #include "pool/runner.h"
 
 #include "runtime/log.h"
+#include "runtime/loop.h"
 #include "runtime/settings.h"
 
 #include <sched.h>
@@ -79,6 +80,8 @@ static void work(struct cp_worker *worker, struct cp_env *env) {
     co_set_deadline(CO_NEVER);
     while (co_sem_wait(&pool->dismissal) != 0) /* a waiting thread runs its loop */
         continue;
+    while (pool->inherited && runner->carriers) /* finishing would cancel the task that forked */
+        cp_loop_step(env, CO_NEVER);
     cp_env_finish(env);
     if (pool->opts.on_stop && !pool->inherited)
         pool->opts.on_stop(worker->index, pool->opts.arg);
