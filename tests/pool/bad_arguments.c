@@ -83,7 +83,9 @@ Test(bad_arguments, coroutines_refuse_them) {
     log_capture();
     stCoRoutine_t *co;
     expect_eq(co_create(NULL, NULL, return_arg, NULL), -EINVAL);
-    expect_eq(co_create(&co, NULL, NULL, NULL), -EINVAL);
+    expect_eq(co_create(&co, NULL, NULL, NULL), 0); /* as in libco, it ends at once */
+    co_resume(co);
+    co_release(co);
     cr_expect_null(co_alloc_sharestack(0, 1 << 16));
     cr_expect_null(co_alloc_sharestack(-1, 1 << 16));
 }

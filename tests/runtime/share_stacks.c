@@ -212,10 +212,12 @@ static co_sem_t release;
 static atomic_int parked, intact;
 
 static void *park_with_locals(void *number) {
-    volatile intptr_t locals[4] = {as_number(number), 1, 2, ~as_number(number)};
+    volatile intptr_t locals[4];
+    for (int i = 0; i < 4; i++)
+        locals[i] = as_number(number) + i;
     parked++;
     co_sem_wait(&release);
-    intact += locals[0] == as_number(number) && locals[3] == ~as_number(number);
+    intact += locals[0] == as_number(number) && locals[3] == as_number(number) + 3;
     return NULL;
 }
 

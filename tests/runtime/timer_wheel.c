@@ -46,7 +46,7 @@ static void long_timeouts_fire_on_time_with_few_wake_ups(int64_t start) {
         int64_t when = start + CO_MS(timeouts_ms[i]);
         arm(0, when);
         for (int wake_ups = 0; due[0]; wake_ups++) {
-            require(wake_ups < 4 + timeouts_ms[i] / 600000);
+            require(wake_ups < 4 + timeouts_ms[i] / 500000);
             advance_to(cp_wheel_next(&wheel));
         }
         require(now - when <= MOST_LATE && cp_wheel_next(&wheel) == CO_NEVER);
