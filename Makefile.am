@@ -36,7 +36,9 @@ include runtime/local.am
 include runtime/settings.am
 include runtime/sync/local.am
 include runtime/io/local.am
+include runtime/io/offload.am
 include runtime/hook/local.am
+include runtime/hook/threads.am
 include runtime/diag/local.am
 include pool/local.am
 

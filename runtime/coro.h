@@ -191,6 +191,8 @@ bool cp_on_share_stack(const struct cp_coro *co, const void *address);
 
 struct cp_local *cp_local_find(struct cp_coro *co, void (*destroy)(struct cp_local *));
 void cp_local_add(struct cp_coro *co, struct cp_local *local, void (*destroy)(struct cp_local *));
+/* Takes it out of the coroutine's list, where it is, and does not destroy it. */
+void cp_local_remove(struct cp_coro *co, struct cp_local *local);
 void cp_locals_returned(struct cp_coro *co);
 void cp_locals_destroy(struct cp_coro *co);
 

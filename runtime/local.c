@@ -15,6 +15,13 @@ void cp_local_add(struct cp_coro *co, struct cp_local *local, void (*destroy)(st
     co->locals = local;
 }
 
+void cp_local_remove(struct cp_coro *co, struct cp_local *local) {
+    struct cp_local **link = &co->locals;
+    while (*link != local)
+        link = &(*link)->next;
+    *link = local->next;
+}
+
 void cp_locals_returned(struct cp_coro *co) {
     for (struct cp_local *local = co->locals; local; local = local->next)
         if (local->returned)
