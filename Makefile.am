@@ -69,6 +69,9 @@ include tests/arch/local.am
 include tests/runtime/local.am
 include tests/sync/local.am
 include tests/io/local.am
+include tests/io/offload.am
+include tests/hook/threads.am
+include tests/libco/local.am
 include tests/hook/differential/local.am
 include tests/clients/local.am
 include tests/diag/local.am
