@@ -76,6 +76,9 @@ include tests/hook/differential/local.am
 include tests/clients/local.am
 include tests/diag/local.am
 include tests/pool/local.am
+include tests/settings/local.am
+include tests/net/local.am
+include tests/examples/local.am
 include tests/stress/local.am
 include tests/fuzz/local.am
 include tests/checkers/local.am

@@ -1,0 +1,308 @@
+/* co_net_serve: the caller accepts, and each connection is a task in one group.
+ *
+ *   who                      may touch
+ *   the caller of serve      everything
+ *   handlers, on any thread  `handler`, `arg`, `max_conns`, the atomics, `nudge` and `idle`
+ *   the pool's shutdown      what stop() does */
+#include "pool/pool.h"
+#include "runtime/env.h"
+#include "runtime/io/io.h"
+#include "runtime/log.h"
+#include "runtime/memory.h"
+#include "runtime/rcu.h"
+
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <string.h>
+
+/* Fds and stacks may be freed by code that tells no one, so a shortage is also retried on a timer
+ * that backs off between these two. */
+#define FIRST_RETRY CP_MS
+#define LAST_RETRY (64 * CP_MS)
+#define LOG_INTERVAL (60 * CP_SECOND)
+
+enum { IDLE_QUEUES = 64 };
+
+struct server {
+    /* Who waits for input or a stop, by env, so that workers share no lock on each request. */
+    struct {
+        _Alignas(CP_CACHE_LINE) struct cp_waitq waiters;
+    } idle[IDLE_QUEUES];
+
+    void (*handler)(int fd, void *arg);
+    void *arg;
+    size_t max_conns;
+    atomic_bool stopping;
+    atomic_bool paused; /* the acceptor wants a nudge when a connection ends */
+
+    _Alignas(CP_CACHE_LINE) atomic_size_t live; /* counted only under `max_conns` */
+    co_group_t handlers;
+    co_sem_t nudge;
+    struct cp_pool_watch watch;
+    co_spawn_opts_t spawn;
+    int listener;     /* -1 once someone else has closed it */
+    bool set_nodelay; /* connections do not inherit it from the listener */
+    int64_t retry_in;
+    int64_t quiet_until; /* no shortage is logged before this time */
+};
+
+struct connection {
+    struct cp_local local;
+    struct server *server;
+    int fd;
+};
+
+/* Handlers */
+
+static void free_connection(struct cp_local *local) {
+    cp_free(caa_container_of(local, struct connection, local), sizeof(struct connection));
+}
+
+static void *run_handler(void *arg) {
+    struct connection *connection = arg;
+    struct server *server = connection->server;
+    cp_local_add(cp_self(), &connection->local, free_connection);
+    server->handler(connection->fd, server->arg);
+    co_close(connection->fd);
+
+    /* Lower `live` before loading `paused`. Pairs with the store-then-load in wait_for_room();
+     * otherwise the acceptor could sleep on a slot that is free. */
+    if (server->max_conns)
+        atomic_fetch_sub(&server->live, 1);
+    if (atomic_load(&server->paused) && atomic_exchange(&server->paused, false))
+        co_sem_post(&server->nudge, 1);
+    return NULL;
+}
+
+static int wait_for_input(struct server *server, int fd) {
+    const struct cp_env *env = cp_env_of(cp_self());
+    struct cp_waitq *queue = &server->idle[env ? env->id % IDLE_QUEUES : 0].waiters;
+    int error = cp_io_wait_readable(fd, queue, &server->stopping);
+    return error == -ECANCELED && atomic_load(&server->stopping) ? -ESHUTDOWN : error;
+}
+
+int co_net_wait_request(int fd) {
+    struct cp_local *local = cp_local_find(cp_self(), free_connection);
+    if (!local)
+        return cp_io_wait_readable(fd, NULL, NULL);
+    return wait_for_input(caa_container_of(local, struct connection, local)->server, fd);
+}
+
+/* Stopping */
+
+static void stop(struct cp_pool_watch *watch) {
+    struct server *server = caa_container_of(watch, struct server, watch);
+    if (atomic_exchange(&server->stopping, true))
+        return;
+    for (int i = 0; i < IDLE_QUEUES; i++) {
+        struct cp_waitq *queue = &server->idle[i].waiters;
+        cp_spin_lock(cp_lock_for(queue));
+        struct cp_waiter *claimed = cp_waitq_claim_many(queue, SIZE_MAX);
+        cp_spin_unlock(cp_lock_for(queue));
+        cp_wait_wake_all(claimed, 0);
+    }
+    co_sem_post(&server->nudge, 1);
+}
+
+static bool must_stop(struct server *server) {
+    return atomic_load(&server->stopping) || cp_wait_error(cp_self());
+}
+
+/* Under a deadline, a group's wait cancels the members that are left, and waits on. */
+static void drain(struct server *server, int64_t grace) {
+    int64_t deadline = co_shield_begin();
+    co_set_deadline(cp_after(grace));
+    co_group_wait(&server->handlers);
+    co_shield_end(deadline);
+}
+
+/* Pausing */
+
+static bool is_full(struct server *server) {
+    return server->max_conns && atomic_load(&server->live) >= server->max_conns;
+}
+
+static void wait_for_room(struct server *server) {
+    atomic_store(&server->paused, true);
+    if (is_full(server))
+        co_sem_wait(&server->nudge);
+}
+
+static void sit_out_shortage(struct server *server, const char *step, int error) {
+    int64_t now = cp_now();
+    /* -EAGAIN is the pool's max_tasks: a limit that was asked for. */
+    if (error != -EAGAIN && now >= server->quiet_until) {
+        server->quiet_until = now + LOG_INTERVAL;
+        cp_log("co_net_serve cannot %s, so new clients wait: %s%s", step, strerror(-error),
+               error == -EMFILE ? "; raise `ulimit -n`, or set max_conns" : "");
+    }
+    atomic_store(&server->paused, true);
+    int64_t deadline = co_limit_deadline(now + server->retry_in);
+    bool nudged = co_sem_wait(&server->nudge) == 0;
+    co_set_deadline(deadline);
+    server->retry_in = nudged ? FIRST_RETRY : CP_MIN(2 * server->retry_in, LAST_RETRY);
+}
+
+/* Accepting */
+
+static int spawn_handler(struct server *server, int fd) {
+    struct connection *connection = cp_alloc(sizeof *connection);
+    if (!connection)
+        return -ENOMEM;
+    *connection = (struct connection){.server = server, .fd = fd};
+    int error = cp_spawn_spread(&server->spawn, run_handler, connection);
+    if (error)
+        free_connection(&connection->local);
+    return error;
+}
+
+/* Keeps the client until a task can take it, or serve stops. */
+static int hand_over(struct server *server, int fd) {
+    if (server->set_nodelay)
+        setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    if (server->max_conns)
+        atomic_fetch_add(&server->live, 1);
+    int error;
+    while ((error = spawn_handler(server, fd)) == -EAGAIN || error == -ENOMEM) {
+        if (must_stop(server)) {
+            error = -ESHUTDOWN;
+            break;
+        }
+        sit_out_shortage(server, "start a task", error);
+    }
+    if (error)
+        co_close(fd);
+    server->retry_in = FIRST_RETRY;
+    return error;
+}
+
+/* Returns 0 to go on, -ESHUTDOWN to stop, or an error that will not pass. */
+static int accept_one(struct server *server) {
+    int error = wait_for_input(server, server->listener);
+    int fd = error ? error : cp_io_accept(server->listener, NULL, NULL, SOCK_CLOEXEC);
+    if (fd >= 0)
+        return hand_over(server, fd);
+    switch (-fd) {
+    case EBADF:
+    case ENOTSOCK:
+        server->listener = -1;
+        return -EBADF;
+    case EINVAL: /* shutdown(2) ended the listening */
+    case ESHUTDOWN:
+        return fd;
+    case EAGAIN: /* another acceptor was first */
+    case ECONNABORTED:
+    case ECANCELED:
+    case ETIMEDOUT:
+        return 0;
+    default:
+        sit_out_shortage(server, "accept", fd);
+        return 0;
+    }
+}
+
+static int accept_until_stopped(struct server *server) {
+    int error = 0;
+    while (!error && !must_stop(server)) {
+        if (is_full(server))
+            wait_for_room(server);
+        else
+            error = accept_one(server);
+    }
+    return error;
+}
+
+/* The option's value, or -errno. */
+static int get_option(int fd, int level, int name) {
+    int value;
+    return getsockopt(fd, level, name, &value, &(socklen_t){sizeof value}) == 0 ? value : -errno;
+}
+
+/* The listener must not block: where processes share it, another may take the client between the
+ * wait and the accept, and a stop would go unnoticed. */
+static int prepare_listener(struct server *server) {
+    server->set_nodelay = get_option(server->listener, IPPROTO_TCP, TCP_NODELAY) == 0;
+    int flags = fcntl(server->listener, F_GETFL);
+    return flags < 0 || fcntl(server->listener, F_SETFL, flags | O_NONBLOCK) < 0 ? -errno : 0;
+}
+
+static void close_listener(struct server *server) {
+    if (server->listener >= 0)
+        co_close(server->listener);
+}
+
+/* The pool whose shutdown stops the serve: the one that its handlers will count in. */
+static int resolve_pool(co_spawn_opts_t *spawn) {
+    if (!spawn->env || spawn->pool)
+        return cp_pool_resolve(&spawn->pool);
+    cp_rcu_enter();
+    struct cp_env *env = cp_env_find(spawn->env);
+    const struct cp_worker *worker = env ? cp_peek(&env->owner) : NULL;
+    spawn->pool = worker ? worker->pool : NULL;
+    cp_rcu_leave();
+    if (!env)
+        return -ESRCH;
+    const struct co_task *task = cp_self()->task;
+    return !worker && task && task->pool ? cp_pool_resolve(&spawn->pool) : 0;
+}
+
+static int serve(struct server *server, int64_t grace) {
+    int error = prepare_listener(server);
+    if (!error)
+        error = resolve_pool(&server->spawn);
+    co_pool_t *pool = server->spawn.pool; /* NULL: handlers run on a host's own thread */
+    if (!error && pool)
+        error = cp_pool_watch(pool, &server->watch);
+    if (error) {
+        close_listener(server);
+        return error;
+    }
+    error = accept_until_stopped(server);
+    close_listener(server);
+    stop(&server->watch);
+    drain(server, grace);
+    if (pool)
+        cp_pool_unwatch(pool, &server->watch);
+    return error;
+}
+
+static bool can_serve(const co_serve_opts_t *opts, bool has_handler, const void *arg) {
+    if (opts->spawn.group)
+        cp_log("co_net_serve keeps its handlers in a group of its own: leave spawn.group NULL, and "
+               "put the task that calls it in yours");
+    return has_handler && !opts->spawn.group && opts->grace >= 0 &&
+           !cp_on_share_stack(cp_self(), arg);
+}
+
+int co_net_serve(int listener, const co_serve_opts_t *opts, void (*handler)(int fd, void *arg),
+                 void *arg) {
+    static const co_serve_opts_t defaults;
+    if (listener < 0)
+        return listener;
+    int listening = get_option(listener, SOL_SOCKET, SO_ACCEPTCONN);
+    if (listening <= 0)
+        return listening ? listening : -EINVAL;
+    if (!opts)
+        opts = &defaults;
+
+    /* On the heap, because the caller may run on a share stack. */
+    bool valid = can_serve(opts, handler != NULL, arg);
+    struct server *server = valid ? cp_zalloc(sizeof *server) : NULL;
+    if (!server) {
+        co_close(listener);
+        return valid ? -ENOMEM : -EINVAL;
+    }
+    server->handler = handler;
+    server->arg = arg;
+    server->max_conns = opts->max_conns;
+    server->watch.stop = stop;
+    server->spawn = opts->spawn;
+    server->spawn.group = &server->handlers;
+    server->listener = listener;
+    server->retry_in = FIRST_RETRY;
+
+    int error = serve(server, opts->grace);
+    cp_free(server, sizeof *server);
+    return error == -ESHUTDOWN ? 0 : error;
+}
