@@ -18,8 +18,13 @@ struct cp_call {
 /* Makes the real call without blocking. -EAGAIN means "wait"; anything else is the result. */
 typedef ssize_t cp_try(struct cp_call *call);
 
-CP_INLINE struct cp_call cp_call_of(int fd, unsigned events) {
-    return (struct cp_call){.watch = cp_watch_of(fd, events)};
+/* Fills it in place: a copy would double the caller's frame. Unless the call `waits`, it is tried
+ * once. */
+CP_INLINE void cp_call_init(struct cp_call *call, int fd, unsigned events, bool waits) {
+    call->watch = cp_watch_of(fd, events);
+    call->until = 0;
+    call->error = waits ? 0 : -EAGAIN;
+    call->exposed = call->unpinned = false;
 }
 
 CP_INLINE unsigned cp_call_flags(const struct cp_call *call) {
@@ -64,7 +69,9 @@ CP_INLINE ssize_t cp_call_run(struct cp_call *call, cp_try *attempt, bool draine
         bool pinned = call->exposed && !call->unpinned;
         bool open = pinned ? cp_fd_pin(call->watch.record, call->watch.generation)
                            : !call->exposed || !cp_watch_closed(&call->watch);
+        cp_note_release(CP_IO_TOKEN);
         ssize_t result = CP_LIKELY(open) ? attempt(call) : -EBADF;
+        cp_note_acquire(CP_IO_TOKEN);
         if (pinned)
             cp_fd_unpin(call->watch.record);
         if (CP_LIKELY(result != -EAGAIN))

@@ -36,7 +36,8 @@ static ssize_t try_accept(struct cp_call *call) {
 int cp_io_accept(int fd, struct sockaddr *address, socklen_t *length, int flags) {
     if (flags & ~(SOCK_CLOEXEC | SOCK_NONBLOCK))
         return (int)cp_sys(accept4, fd, address, length, flags);
-    struct accept accept = {cp_call_of(fd, POLLIN | POLLRDHUP), address, length, flags};
+    struct accept accept = {.address = address, .length = length, .flags = flags};
+    cp_call_init(&accept.call, fd, POLLIN | POLLRDHUP, true);
     int accepted = (int)cp_call_run(&accept.call, try_accept, false);
     return cp_hooks_live() ? cp_fd_accepted(accepted, fd, flags) : accepted;
 }
@@ -96,7 +97,8 @@ static ssize_t try_connect(struct cp_call *call) {
 }
 
 int cp_io_connect(int fd, const struct sockaddr *address, socklen_t length) {
-    struct connect connect = {cp_call_of(fd, POLLOUT), address, length, 0};
+    struct connect connect = {.address = address, .length = length};
+    cp_call_init(&connect.call, fd, POLLOUT, true);
     unsigned flags = cp_call_flags(&connect.call);
     if (cp_fd_knows_mode(connect.call.watch.record, flags) && flags & CP_FD_NONBLOCKING)
         return (int)cp_sys(connect, fd, address, length);

@@ -77,6 +77,9 @@ extern _Atomic(struct cp_fd *) cp_fd_chunks[];
 extern atomic_uint cp_fd_forks;
 #pragma GCC visibility pop
 
+/* For ThreadSanitizer, which sees no ordering in calls that pass libc by. */
+#define CP_IO_TOKEN ((void *)&cp_fd_forks)
+
 /* NULL if nothing near that number has a record. */
 CP_INLINE struct cp_fd *cp_fd_find(int fd) {
     struct cp_fd *chunk =

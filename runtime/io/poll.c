@@ -34,6 +34,7 @@ CP_INLINE int wait_and_look(struct question *question, int64_t until) {
         if (woken == CP_RESUMED)
             return 0;
         int result = question->look(question, (unsigned)CP_MAX(woken, 0));
+        cp_note_acquire(CP_IO_TOKEN);
         if (result || woken < 0)
             return result || woken == CP_EXPIRED ? result : woken;
     }
@@ -43,6 +44,7 @@ static int poll_now(struct pollfd *fds, nfds_t count, const sigset_t *mask) {
     int result = 0;
     while ((count || mask) && (result = cp_sys_poll(fds, count, 0, mask)) == -EINTR && !mask)
         continue;
+    cp_note_acquire(CP_IO_TOKEN);
     return result;
 }
 
@@ -194,12 +196,10 @@ static ssize_t try_epoll(struct cp_call *call) {
 
 int cp_io_epoll_wait(int fd, struct epoll_event *events, int most, int64_t timeout,
                      const sigset_t *mask) {
-    struct epoll_call epoll = {cp_call_of(fd, POLLIN), events, mask, most};
+    struct epoll_call epoll = {.events = events, .mask = mask, .most = most};
+    cp_call_init(&epoll.call, fd, POLLIN, timeout);
     epoll.call.watch.options = (uint8_t)(CP_WATCH_FIRM | options_for(mask));
-    if (timeout)
-        epoll.call.until = end_of(timeout);
-    else
-        epoll.call.error = -EAGAIN;
+    epoll.call.until = timeout ? end_of(timeout) : 0;
     int result = (int)cp_call_run(&epoll.call, try_epoll, false);
     return result == -EAGAIN ? 0 : result;
 }

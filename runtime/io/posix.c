@@ -31,6 +31,7 @@ int co_connect(int fd, const struct sockaddr *addr, socklen_t len) {
 
 int co_close(int fd) {
     cp_fd_closing((unsigned)fd, (unsigned)fd);
+    cp_note_release(CP_IO_TOKEN);
     long result = cp_sys(close, fd);
     cp_fd_closed((unsigned)fd, (unsigned)fd);
     return (int)cp_posix(result);

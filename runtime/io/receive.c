@@ -17,11 +17,11 @@ struct receive {
     size_t size;
 };
 
-CP_INLINE struct receive receive_of(int fd, void *buffer, size_t size, int flags) {
-    struct receive receive = {cp_call_of(fd, POLLIN | POLLRDHUP), flags, buffer, size};
-    if (CP_UNLIKELY(flags & NEVER_BLOCKS))
-        receive.call.error = -EAGAIN;
-    return receive;
+CP_INLINE void receive_init(struct receive *receive, int fd, void *buffer, size_t size, int flags) {
+    cp_call_init(&receive->call, fd, POLLIN | POLLRDHUP, !(flags & NEVER_BLOCKS));
+    receive->flags = flags;
+    receive->buffer = buffer;
+    receive->size = size;
 }
 
 CP_INLINE bool drained(const struct receive *receive) {
@@ -131,11 +131,11 @@ CP_INLINE bool gathers(const struct receive *receive) {
 }
 
 ssize_t cp_io_recvmsg(int fd, struct msghdr *message, int flags) {
-    struct gather gather = {.receive = receive_of(fd, message, 0, flags)};
+    struct gather gather;
+    receive_init(&gather.receive, fd, message, 0, flags);
     struct cp_call *call = &gather.receive.call;
     bool whole = gathers(&gather.receive) && !call->error && message;
-    if (whole)
-        gather.control_room = message->msg_controllen;
+    gather.control_room = whole ? message->msg_controllen : 0;
     ssize_t first = cp_call_run(call, try_recvmsg, drained(&gather.receive));
     if (!whole || first <= 0 || call->error)
         return first;
@@ -178,7 +178,8 @@ CP_INLINE ssize_t receive_buffer(struct receive *receive) {
 }
 
 ssize_t cp_io_recv(int fd, void *buffer, size_t size, int flags) {
-    struct receive receive = receive_of(fd, buffer, size, flags);
+    struct receive receive;
+    receive_init(&receive, fd, buffer, size, flags);
     return receive_buffer(&receive);
 }
 
@@ -191,7 +192,8 @@ static CP_NOINLINE ssize_t read_stream(const struct receive *receive) {
 ssize_t cp_io_read(int fd, void *buffer, size_t size) {
     if (CP_UNLIKELY(!size || size > SSIZE_MAX)) /* a receive of no bytes would eat a datagram */
         return cp_sys(read, fd, buffer, size);
-    struct receive receive = receive_of(fd, buffer, size, 0);
+    struct receive receive;
+    receive_init(&receive, fd, buffer, size, 0);
     if (CP_LIKELY((cp_call_flags(&receive.call) & CP_FD_KIND) <= CP_FD_SOCKET)) {
         ssize_t result = receive_buffer(&receive);
         if (CP_LIKELY(result != -ENOTSOCK))
@@ -235,8 +237,8 @@ static ssize_t try_batch(struct cp_call *call) {
 }
 
 int cp_io_recvmmsg(int fd, struct mmsghdr *messages, unsigned count, int flags, int64_t *timeout) {
-    struct batch batch = {receive_of(fd, messages, count, flags), 0,
-                          timeout ? cp_after(*timeout) : CO_NEVER};
+    struct batch batch = {.end = timeout ? cp_after(*timeout) : CO_NEVER};
+    receive_init(&batch.receive, fd, messages, count, flags);
     ssize_t result = cp_call_run(&batch.receive.call, try_batch, false);
     if (timeout && batch.done) {
         int64_t left = batch.end - cp_now();

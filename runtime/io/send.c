@@ -12,11 +12,12 @@ struct send {
     size_t done;
 };
 
-CP_INLINE struct send send_of(int fd, const void *buffer, size_t size, int flags) {
-    struct send send = {cp_call_of(fd, POLLOUT), flags, buffer, size, 0};
-    if (CP_UNLIKELY(flags & MSG_DONTWAIT))
-        send.call.error = -EAGAIN;
-    return send;
+CP_INLINE void send_init(struct send *send, int fd, const void *buffer, size_t size, int flags) {
+    cp_call_init(&send->call, fd, POLLOUT, !(flags & MSG_DONTWAIT));
+    send->flags = flags;
+    send->buffer = buffer;
+    send->size = size;
+    send->done = 0;
 }
 
 /* An error after some data is the next call's to report, and a send would use it up. */
@@ -58,7 +59,8 @@ CP_INLINE ssize_t send_buffer(struct send *send) {
 }
 
 ssize_t cp_io_send(int fd, const void *buffer, size_t size, int flags) {
-    struct send send = send_of(fd, buffer, CP_MIN(size, INT_MAX), flags);
+    struct send send;
+    send_init(&send, fd, buffer, CP_MIN(size, INT_MAX), flags);
     return send_buffer(&send);
 }
 
@@ -69,7 +71,8 @@ static CP_NOINLINE ssize_t write_stream(int fd, const void *buffer, size_t size)
 ssize_t cp_io_write(int fd, const void *buffer, size_t size, int flags) {
     if (CP_UNLIKELY(size > SSIZE_MAX))
         return cp_sys(write, fd, buffer, size);
-    struct send send = send_of(fd, buffer, CP_MIN(size, INT_MAX), flags);
+    struct send send;
+    send_init(&send, fd, buffer, CP_MIN(size, INT_MAX), flags);
     if (CP_LIKELY((cp_call_flags(&send.call) & CP_FD_KIND) <= CP_FD_SOCKET)) {
         ssize_t result = send_buffer(&send);
         if (CP_LIKELY(result != -ENOTSOCK))
@@ -138,7 +141,8 @@ static ssize_t try_sendmsg(struct cp_call *call) {
 }
 
 ssize_t cp_io_sendmsg(int fd, const struct msghdr *message, int flags) {
-    struct scatter scatter = {.send = send_of(fd, message, 0, flags)};
+    struct scatter scatter;
+    send_init(&scatter.send, fd, message, 0, flags);
     ssize_t result = cp_call_run(&scatter.send.call, try_sendmsg, false);
     return scatter.send.done ? (ssize_t)scatter.send.done : result;
 }
@@ -176,7 +180,8 @@ static ssize_t try_batch(struct cp_call *call) {
 }
 
 int cp_io_sendmmsg(int fd, struct mmsghdr *messages, unsigned count, int flags) {
-    struct scatter scatter = {.send = send_of(fd, NULL, 0, flags)};
+    struct scatter scatter;
+    send_init(&scatter.send, fd, NULL, 0, flags);
     struct send *send = &scatter.send;
     unsigned sent = 0;
     count = CP_MIN(count, IOV_MAX);

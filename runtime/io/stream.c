@@ -101,9 +101,8 @@ static ssize_t try_stream(struct cp_call *call) {
 }
 
 ssize_t cp_io_stream(int fd, const struct iovec *vector, int count, bool writing) {
-    struct stream stream = {.call = cp_call_of(fd, writing ? POLLOUT : POLLIN),
-                            .writing = writing,
-                            .cursor = {vector, (size_t)count, 0}};
+    struct stream stream = {.writing = writing, .cursor = {vector, (size_t)count, 0}};
+    cp_call_init(&stream.call, fd, writing ? POLLOUT : POLLIN, true);
     stream.kind = cp_call_flags(&stream.call) & CP_FD_KIND;
     if (stream.kind <= CP_FD_SOCKET)
         stream.kind = cp_fd_probe(fd, stream.call.watch.record);

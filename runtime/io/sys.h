@@ -2,6 +2,7 @@
 #ifndef CP_RUNTIME_IO_SYS_H
 #define CP_RUNTIME_IO_SYS_H
 
+#include "arch/syscall.h"
 #include "runtime/base.h"
 
 #include <fcntl.h>
@@ -14,14 +15,16 @@
 #define CP_SYS(number, a, b, c, d, e, f, ...)                                                      \
     cp_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 
+long cp_libc_syscall(long number, long a, long b, long c, long d, long e, long f);
+
+/* The calls of a request are made in line. */
 CP_INLINE long cp_syscall(long number, long a, long b, long c, long d, long e, long f) {
-    int *error = &errno, saved = *error;
-    long result = syscall(number, a, b, c, d, e, f);
-    if (CP_UNLIKELY(result == -1)) {
-        result = -*error;
-        *error = saved;
-    }
-    return result;
+#ifdef CP_HAS_INLINE_SYSCALL
+    if (number == SYS_recvfrom || number == SYS_sendto || number == SYS_recvmsg ||
+        number == SYS_sendmsg)
+        return cp_inline_syscall(number, a, b, c, d, e, f);
+#endif
+    return cp_libc_syscall(number, a, b, c, d, e, f);
 }
 
 /* The size of the kernel's signal set. */
