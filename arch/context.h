@@ -22,6 +22,15 @@ void cp_context_visit(void *context, void (*visit)(void *), void *arg);
 /* Restores the floating-point control that a process starts with. */
 void cp_context_reset_fp(void);
 
+/* Starts to fetch a cache line that another core may have, and that the caller will write. */
+static inline void cp_prefetch_to_write(const void *address) {
+#ifdef __x86_64__
+    __asm__ volatile("prefetchw (%0)" : : "r"(address)); /* the builtin needs -mprfchw for it */
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
 /* Tells the CPU that the caller is spinning. */
 static inline void cp_cpu_relax(void) {
 #if defined(__aarch64__)

@@ -3,7 +3,6 @@
  * There is no .note.gnu.property: a switch does not keep a shadow stack. */
 
 #define DEFAULT_MXCSR 0x1f80
-#define MXCSR_CONTROL 0xffc0 /* the rest are status flags, which a call need not keep */
 #define DEFAULT_X87 0x037f
 
 .macro function name
@@ -30,7 +29,7 @@
     .cfi_offset %r15, -56
 .endm
 
-/* Saves the caller in (%rdi). Leaves its floating-point control in %r9d and %r10w. */
+/* Saves the caller in (%rdi). */
 .macro save_context
     sub $56, %rsp
     .cfi_def_cfa_offset 64
@@ -43,8 +42,6 @@
     mov %rbx, 40(%rsp)
     mov %rbp, 48(%rsp)
     describe_context
-    mov (%rsp), %r9d
-    movzwl 4(%rsp), %r10d
     mov %rsp, (%rdi)
 .endm
 
@@ -77,14 +74,9 @@ function cp_context_switch
     save_context
     mov %rsi, %rsp
 .Lrestore:
-    /* Loading the floating-point control stalls the pipeline, and it seldom differs. */
-    xor (%rsp), %r9d
-    test $MXCSR_CONTROL, %r9d
-    jne .Lload_fp
-    cmp 4(%rsp), %r10w
-    jne .Lload_fp
-.Lregisters:
-    .cfi_remember_state
+    /* Loading these is cheaper than waiting to compare them. */
+    ldmxcsr (%rsp)
+    fldcw 4(%rsp)
     mov 56(%rsp), %rcx
     mov 8(%rsp), %r15
     mov 16(%rsp), %r14
@@ -103,11 +95,6 @@ function cp_context_switch
     .cfi_restore %r14
     .cfi_restore %r15
     jmp *%rcx
-.Lload_fp:
-    .cfi_restore_state
-    ldmxcsr (%rsp)
-    fldcw 4(%rsp)
-    jmp .Lregisters
 end cp_context_switch
 
 function cp_context_switch_via
@@ -115,13 +102,9 @@ function cp_context_switch_via
     .cfi_undefined %rip /* the saved stack may be rewritten from here on */
     mov %rsi, %rsp
     mov %edx, %ebx
-    mov %r9d, %r12d
-    mov %r10d, %r13d
     mov %r8, %rdi
     call *%rcx
     mov %ebx, %edx
-    mov %r12d, %r9d
-    mov %r13d, %r10d
     mov %rax, %rsp
     jmp .Lrestore
 end cp_context_switch_via
@@ -144,16 +127,7 @@ function cp_context_visit
 end cp_context_visit
 
 function cp_context_reset_fp
-    stmxcsr -8(%rsp)
-    fnstcw -4(%rsp)
-    mov -8(%rsp), %eax
-    and $MXCSR_CONTROL, %eax
-    cmp $DEFAULT_MXCSR, %eax
-    jne 1f
-    cmpw $DEFAULT_X87, -4(%rsp)
-    jne 1f
-    ret
-1:  movl $DEFAULT_MXCSR, -8(%rsp)
+    movl $DEFAULT_MXCSR, -8(%rsp)
     movl $DEFAULT_X87, -4(%rsp)
     ldmxcsr -8(%rsp)
     fldcw -4(%rsp)

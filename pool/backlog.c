@@ -65,13 +65,13 @@ void cp_lane_init(struct cp_lane *lane) {
     cp_queue_init(&lane->out);
 }
 
-size_t cp_lane_take(struct cp_lane *lane, struct co_task **tasks, size_t most) {
+size_t cp_lane_take(struct cp_lane *lane, struct co_task **tasks, size_t most, bool fetch) {
     size_t count = 0;
     cp_spin_lock(&lane->lock);
-    for (bool spliced = false; count < most;) {
+    for (bool spliced = !fetch; count < most;) {
         struct cp_message *message = cp_message_dequeue(&lane->out);
         if (message) {
-            __builtin_prefetch(lane->out.head.node.next, 1);
+            cp_prefetch_to_write(cp_queue_first(&lane->out));
             tasks[count++] = caa_container_of(message, struct co_task, message);
         } else if (!spliced) {
             cp_queue_splice(&lane->out, &lane->in);

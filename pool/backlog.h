@@ -16,6 +16,7 @@ struct cp_deque {
     struct co_task **slots;
     size_t capacity;       /* 0, or a power of two */
     size_t fresh;          /* pushes since the last pop */
+    bool open; /* the pool has other workers */
     bool buried;           /* a newer batch lies on an older one */
     atomic_uint emptyings; /* tells a thief whether it still sees the same backlog */
 };
@@ -60,7 +61,8 @@ CP_INLINE struct co_task *cp_deque_pop(struct cp_deque *deque, bool oldest) {
     size_t tail = cp_peek(&deque->tail);
     if (tail == cp_peek(&deque->head))
         return NULL;
-    cp_spin_lock(&deque->lock);
+    if (deque->open)
+        cp_spin_lock(&deque->lock);
     size_t head = cp_peek(&deque->head);
     struct co_task *task = NULL;
     if (CP_LIKELY(head != tail)) {
@@ -95,7 +97,7 @@ static inline bool cp_lane_post(struct cp_lane *lane, struct co_task *task) {
     return cp_message_enqueue(&lane->in, &task->message);
 }
 
-/* Takes up to `most` tasks. It may find none while a sender is half way through. */
-size_t cp_lane_take(struct cp_lane *lane, struct co_task **tasks, size_t most);
+/* Takes up to `most` tasks; with `fetch`, from the senders' end too. It may find none while a sender is half way through. */
+size_t cp_lane_take(struct cp_lane *lane, struct co_task **tasks, size_t most, bool fetch);
 
 #endif

@@ -83,6 +83,7 @@ static int configure(const co_pool_opts_t *opts, struct co_pool **made) {
     for (int i = 0; i < pool->threads; i++) {
         pool->workers[i].pool = pool;
         pool->workers[i].index = i;
+        pool->workers[i].deque.open = threads > 1;
         cp_lane_init(&pool->workers[i].arrivals);
         cp_lane_init(&pool->workers[i].placed);
     }

@@ -22,8 +22,11 @@ struct cp_worker {
     unsigned oldest_left; /* tasks to take from the deque's old end, */
     size_t oldest_below;  /* while it stays below this size */
     int64_t oldest_at;
+    int64_t fetch_at; /* it leaves the senders' end of `arrivals` alone until then */
     struct {
         int64_t nap, next_look;
+        int64_t pays_from; /* when its last loot will have been worth the taking; or 0 */
+        int64_t rest, rests_until;
         uint64_t activity;
     } watching;
 

@@ -9,6 +9,7 @@ enum source { OWN, PINNED, PLACED, ARRIVALS, SOURCES };
 enum { SHARE_STACKS = 4, OLDEST_RUN = 128, IDLE_DEQUE_CAPACITY = 4096 };
 
 #define RETRY_PERIOD (5 * CP_MS)
+#define FETCH_PERIOD (4 * CP_US)
 #define OLDEST_PERIOD CP_MS
 
 static struct co_task *next_pinned(struct co_task *task) {
@@ -43,9 +44,23 @@ static struct co_task *take_own(struct cp_worker *worker) {
     return cp_deque_pop(&worker->deque, false);
 }
 
-static struct co_task *take_from_lane(struct cp_lane *lane) {
+static struct co_task *take_from_lane(struct cp_lane *lane, bool fetch) {
     struct co_task *task = NULL;
-    cp_lane_take(lane, &task, 1);
+    if (fetch || cp_queue_first(&lane->out))
+        cp_lane_take(lane, &task, 1, fetch);
+    return task;
+}
+
+/* Each look at the senders' end takes a cache line from them. So after a look that brought several
+ * tasks, the next waits a little, and finds more. */
+static struct co_task *take_arrival(struct cp_env *env, struct cp_worker *worker) {
+    struct cp_lane *lane = &worker->arrivals;
+    struct co_task *task = take_from_lane(lane, false);
+    if (task || env->now < worker->fetch_at || !cp_lane_size(lane))
+        return task;
+    task = take_from_lane(lane, true);
+    if (cp_queue_first(&lane->out))
+        worker->fetch_at = cp_after(FETCH_PERIOD);
     return task;
 }
 
@@ -64,8 +79,8 @@ CP_INLINE struct co_task *take_from(struct cp_runner *runner, enum source source
     if (source == OWN)
         return take_own(worker);
     if (source == PLACED)
-        return cp_lane_size(&worker->placed) ? take_from_lane(&worker->placed) : NULL;
-    return take_from_lane(&worker->arrivals);
+        return cp_lane_size(&worker->placed) ? take_from_lane(&worker->placed, true) : NULL;
+    return take_arrival(caa_container_of((void *)runner, struct cp_env, driver_room), worker);
 }
 
 /* A task's own children come first, which keeps trees shallow. Each turn favours one source for one
@@ -129,9 +144,12 @@ struct cp_coro *cp_runner_start(struct cp_env *env, struct co_task *task) {
     return co;
 }
 
-static bool has_tasks(struct cp_runner *runner) {
-    struct cp_worker *worker = runner->worker;
-    return runner->first || (worker && cp_worker_backlog(worker));
+static bool has_tasks(struct cp_env *env) {
+    struct cp_worker *worker = cp_runner_of(env)->worker;
+    if (cp_runner_of(env)->first || !worker)
+        return cp_runner_of(env)->first;
+    return cp_deque_size(&worker->deque) || cp_lane_size(&worker->placed) ||
+           (env->now >= worker->fetch_at && cp_lane_size(&worker->arrivals));
 }
 
 static struct cp_coro *next(struct cp_env *env) {
@@ -169,7 +187,7 @@ static void turn_of_worker(struct cp_env *env, struct cp_worker *worker) {
 
 static void turn(struct cp_env *env) {
     struct cp_runner *runner = cp_runner_of(env);
-    if (!env->tasks_waiting && runner->retry_at <= env->now && has_tasks(runner))
+    if (!env->tasks_waiting && runner->retry_at <= env->now && has_tasks(env))
         env->tasks_waiting = env->woken_by_inbox = true;
     runner->favoured = cp_peek(&env->counters.turns) % SOURCES;
     if (runner->worker)
@@ -181,13 +199,15 @@ static int64_t idle(struct cp_env *env, bool sleeping) {
     struct cp_worker *worker = runner->worker;
     if (runner->retry_at > env->now)
         return runner->retry_at;
-    if (has_tasks(runner)) {
+    if (has_tasks(env)) {
         if (sleeping)
             sched_yield(); /* a sender may be half way through, and need this CPU */
         return 0;
     }
     if (!worker)
         return CO_NEVER;
+    if (env->now < worker->fetch_at)
+        return sleeping ? 0 : CO_NEVER;
     if (sleeping)
         cp_deque_shrink(&worker->deque, IDLE_DEQUE_CAPACITY);
     if (worker->pool->threads == 1)

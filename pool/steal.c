@@ -15,6 +15,7 @@ enum { MAX_LOOT = 256, FIRST_KICK_DEPTH = 2, LAST_KICK_DEPTH = 64 };
 #define PATIENCE (2 * CP_US)    /* a backlog that its owner clears within this is left alone */
 #define STUCK_AFTER (2 * CP_MS) /* and placed tasks are, for this long */
 #define LOOK_PERIOD (5 * CP_US) /* while spinning */
+#define MOVE_COST 300 /* ns that the two workers lose for each stolen task */
 #define FIRST_NAP (50 * CP_US)
 #define LAST_NAP CP_MS
 
@@ -107,8 +108,8 @@ static size_t rob_deque(struct cp_worker *victim, struct co_task **loot) {
 }
 
 static size_t take_half(struct cp_lane *lane, struct co_task **loot) {
-    return cp_lane_take(lane, loot,
-                        (size_t)CP_MIN((cp_lane_size(lane) + 1) / 2, (uint64_t)MAX_LOOT));
+    uint64_t half = (cp_lane_size(lane) + 1) / 2;
+    return cp_lane_take(lane, loot, (size_t)CP_MIN(half, (uint64_t)MAX_LOOT), true);
 }
 
 static size_t rob_arrivals(struct cp_worker *victim, struct co_task **loot) {
@@ -147,10 +148,12 @@ static bool rob(struct cp_worker *thief, struct cp_worker *victim, int64_t now) 
         if (!(count = rob_deque(victim, loot)))
             count = rob_arrivals(victim, loot);
         for (size_t i = 0; i < count; i++) {
-            __builtin_prefetch(loot[i], 1);
+            cp_prefetch_to_write(loot[i]);
             cp_deque_push(&thief->deque, loot[i]);
         }
     }
+    if (count)
+        thief->watching.pays_from = cp_after(PATIENCE + (int64_t)count * MOVE_COST);
     cp_count(&thief->steals, count);
     return count;
 }
@@ -174,10 +177,27 @@ static bool look(struct cp_worker *worker, int64_t now, bool *active) {
     return false;
 }
 
+/* Tasks that are over sooner than they can be moved are best left to their owner. A thief that got
+ * such tasks rests, for twice as long each time. */
+static void weigh_loot(struct cp_worker *thief, int64_t now) {
+    if (!thief->watching.pays_from)
+        return;
+    int64_t longer = CP_MIN(CP_MAX(2 * thief->watching.rest, FIRST_NAP), LAST_NAP);
+    thief->watching.rest = now < thief->watching.pays_from ? longer : thief->watching.rest / 4;
+    thief->watching.rests_until = now < thief->watching.pays_from ? now + longer : 0;
+    thief->watching.pays_from = 0;
+}
+
 int64_t cp_steal_idle(struct cp_worker *worker, struct cp_env *env, bool sleeping) {
     struct co_pool *pool = worker->pool;
+    weigh_loot(worker, env->now);
     if (!take_role(worker, sleeping) || (!sleeping && env->now < worker->watching.next_look))
         return CO_NEVER;
+    if (env->now < worker->watching.rests_until) {
+        if (cp_peek(&pool->kick_depth) != SIZE_MAX)
+            cp_poke(&pool->kick_depth, SIZE_MAX);
+        return worker->watching.rests_until;
+    }
     bool active = false;
     if (look(worker, env->now, &active))
         return 0;

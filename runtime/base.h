@@ -2,6 +2,8 @@
 #ifndef CP_RUNTIME_BASE_H
 #define CP_RUNTIME_BASE_H
 
+#include "arch/context.h"
+
 #include <copool.h>
 
 #include <stdatomic.h>

@@ -41,7 +41,13 @@ static inline bool cp_message_enqueue(struct cp_queue *queue, struct cp_message 
     return !cds_wfcq_enqueue(cp_queue_head(queue), &queue->tail, &message->node);
 }
 
+/* Only a hint, for prefetching. */
+__attribute__((no_sanitize("thread"))) static inline void *cp_queue_first(struct cp_queue *queue) {
+    return *(void *volatile *)&queue->head.node.next;
+}
+
 static inline void cp_queue_splice(struct cp_queue *to, struct cp_queue *from) {
+    cp_prefetch_to_write(cp_queue_first(from));
     (void)__cds_wfcq_splice_nonblocking(cp_queue_head(to), &to->tail, cp_queue_head(from),
                                         &from->tail);
 }

@@ -33,7 +33,7 @@ CP_INLINE void *cp_record_take(struct cp_records *records) {
         return cp_record_take_slow(records);
     unsigned index = --records->count;
     if (index >= CP_RECORD_LOOKAHEAD) /* another core may have had it last */
-        __builtin_prefetch(records->open->records[index - CP_RECORD_LOOKAHEAD], 1);
+        cp_prefetch_to_write(records->open->records[index - CP_RECORD_LOOKAHEAD]);
     return records->open->records[index];
 }
 

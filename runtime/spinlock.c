@@ -27,7 +27,7 @@ void cp_backoff(unsigned *round) {
 }
 
 void cp_spin_lock_contended(struct cp_spinlock *lock) {
-    unsigned round = 0;
+    unsigned round = 3; /* a long first pause lets the holder do many operations on a warm line */
     do
         cp_backoff(&round);
     while (cp_peek(&lock->held) || !cp_spin_trylock(lock));

@@ -74,7 +74,8 @@ static bool arena_map(struct size_class *class) {
     if (!arena)
         return false;
     arena->class = class;
-    arena->slot_size = CP_STACK_GUARD + class->size;
+    /* An odd number of pages, or all stack tops would compete for a few sets of the TLB. */
+    arena->slot_size = (CP_STACK_GUARD + class->size) | (size_t)getpagesize();
     size_t slots = CP_MIN(ARENA_BYTES / arena->slot_size + 1, (size_t)ARENA_SLOTS);
     arena->all = arena->free = UINT64_MAX >> (ARENA_SLOTS - slots);
     arena->base = mmap(NULL, arena_bytes(arena), PROT_READ | PROT_WRITE,

@@ -22,8 +22,14 @@ CP_INLINE void cp_ready_push(struct cp_env *env, struct cp_coro *co) {
 /* The queue is not empty. */
 CP_INLINE struct cp_coro *cp_ready_pop(struct cp_env *env) {
     struct cp_coro *co = env->ready.first;
-    env->ready.first = co->next;
-    env->ready.count--;
+    struct cp_coro *next = co->next;
+    env->ready.first = next;
+    if (--env->ready.count > 1) { /* fetch the stack of the next, and the record after that */
+        __builtin_prefetch(next->sp);
+        __builtin_prefetch((char *)next->sp + CP_CACHE_LINE);
+        __builtin_prefetch(next->next);
+        __builtin_prefetch(&next->next->sp);
+    }
     cp_poke(&co->state, CP_RUNNING);
     return co;
 }
@@ -36,6 +42,33 @@ void cp_ready_unhold(struct cp_env *env);
 CP_INLINE void cp_env_has_work(struct cp_env *env) {
     if (CP_UNLIKELY(env->host_polls))
         cp_env_ring(env);
+}
+
+/* cp_wait_claim for a waiter that is in one queue only. On its own thread and under that queue's
+ * lock, no other claimer can be at work. */
+CP_INLINE bool cp_wait_claim_fast(struct cp_coro *co) {
+    struct cp_env *env = cp_env_of(co);
+    if (env != cp_thread.env || !env) {
+        cp_prefetch_to_write(co->waiter.data);
+        cp_prefetch_to_write((char *)env + offsetof(struct cp_env, inbox));
+        return cp_wait_claim(co);
+    }
+    if (CP_UNLIKELY(cp_peek(&co->state) != CP_WAITING))
+        return false;
+    cp_poke(&co->state, CP_CLAIMED);
+    return true;
+}
+
+/* cp_wait_wake for such a waiter, with the usual case inline. */
+CP_INLINE void cp_wait_wake_fast(struct cp_coro *co, int result) {
+    struct cp_env *env = cp_env_of(co);
+    if (CP_UNLIKELY(env != cp_thread.env || !env || (co->flags & CP_MAIN) || co->timer.link ||
+                    env->host_polls)) {
+        cp_wait_wake(co, result);
+        return;
+    }
+    cp_poke(&co->result, result);
+    cp_ready_push(env, co);
 }
 
 /* Who runs when `co` stops: its resumer, else the next that is ready, else the loop. */

@@ -41,7 +41,9 @@ static void woken(struct cp_env *env, struct cp_coro *co) {
 }
 
 static void deliver_wake(struct cp_env *env, struct cp_message *message) {
-    woken(env, caa_container_of(message, struct cp_coro, message));
+    struct cp_coro *co = caa_container_of(message, struct cp_coro, message);
+    cp_prefetch_to_write(co->waiter.data);
+    woken(env, co);
 }
 
 void cp_wait_post(struct cp_env *env, struct cp_coro *co) {

@@ -51,8 +51,10 @@ CP_INLINE void buffer_pop(struct co_chan *chan, void *item) {
 
 CP_INLINE struct cp_waiter *claim(struct co_chan *chan, bool sender) {
     for (struct cp_waiter *waiter; (waiter = chan->waiters[sender].first); chan->strays++) {
+        cp_prefetch_to_write(waiter);
         cp_waitq_unlink(&chan->waiters[sender], waiter);
-        if (cp_wait_claim(waiter->co))
+        struct cp_coro *co = waiter->co;
+        if (CP_LIKELY(waiter == &co->waiter) ? cp_wait_claim_fast(co) : cp_wait_claim(co))
             return waiter;
     }
     return NULL;
@@ -60,13 +62,13 @@ CP_INLINE struct cp_waiter *claim(struct co_chan *chan, bool sender) {
 
 CP_INLINE void wake(struct cp_waiter *waiter, bool closed) {
     struct cp_coro *co = waiter->co;
-    int result = closed ? -EPIPE : 0;
-    if (CP_UNLIKELY(waiter != &co->waiter)) {
-        struct cp_chan_case *chosen = caa_container_of(waiter, struct cp_chan_case, waiter);
-        chosen->chan = NULL;
-        result = cp_case_result(chosen->index, closed);
+    if (CP_LIKELY(waiter == &co->waiter)) {
+        cp_wait_wake_fast(co, closed ? -EPIPE : 0);
+        return;
     }
-    cp_wait_wake(co, result);
+    struct cp_chan_case *chosen = caa_container_of(waiter, struct cp_chan_case, waiter);
+    chosen->chan = NULL;
+    cp_wait_wake(co, cp_case_result(chosen->index, closed));
 }
 
 /* These two are called with the lock held, and release it unless they return -EAGAIN. */
