@@ -2,22 +2,11 @@
  *   0 MXCSR   4 x87 control word   8 r15  16 r14  24 r13  32 r12  40 rbx  48 rbp  56 return address
  * There is no .note.gnu.property: a switch does not keep a shadow stack. */
 
+#include "arch/function.inc"
+
 #define DEFAULT_MXCSR 0x1f80
 #define DEFAULT_X87 0x037f
 
-.macro function name
-    .globl \name
-    .hidden \name
-    .type \name, @function
-    .p2align 6
-\name:
-    .cfi_startproc
-.endm
-
-.macro end name
-    .cfi_endproc
-    .size \name, . - \name
-.endm
 
 /* Where an unwinder finds the registers of a saved context, once the CFA is 64 bytes above it. */
 .macro describe_context

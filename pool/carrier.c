@@ -25,18 +25,25 @@ static CP_NOINLINE void apply_extras(struct cp_coro *co, const struct cp_task_ex
         set_name(co, extras->name);
 }
 
-CP_INLINE void begin(struct cp_runner *runner, struct cp_coro *co, struct co_task *task) {
-    struct cp_worker *worker = home_worker(runner, task);
-    if (CP_LIKELY(worker))
-        cp_count(&worker->started, 1);
-    else if (task->pool)
-        atomic_fetch_add(&task->pool->started_elsewhere, 1);
+/* `place`: the carrier's CP_SHARED and CP_AT_HOME for this task. */
+CP_INLINE void begin(struct cp_coro *co, struct co_task *task, unsigned place) {
     co->task = task;
     co->kind = &never_waited;
-    co->flags = (co->flags & CP_SHARED) | CP_CARRIER | CP_HOOKS | CP_UNWATCHED | CP_FRESH;
+    co->flags = (uint16_t)(place | CP_CARRIER | CP_HOOKS | CP_UNWATCHED | CP_FRESH);
     cp_coro_clear_limits(co);
-    *cp_thread.errno_at = 0;
+    *cp_env_of(co)->thread->errno_at = 0;
     cp_context_reset_fp();
+}
+
+static unsigned at_home(const struct cp_runner *runner, const struct cp_coro *co,
+                        const struct co_task *task) {
+    bool usual = home_worker(runner, task) && !(co->flags & CP_SHARED) &&
+                 co->stack_size == task->pool->stack_size && !task->pool->max_tasks;
+    return usual ? CP_AT_HOME : 0;
+}
+
+static void begin_any(struct cp_coro *co, struct co_task *task) {
+    begin(co, task, (co->flags & CP_SHARED) | at_home(cp_runner_of(cp_env_of(co)), co, task));
     if (CP_UNLIKELY(task->has_extras))
         apply_extras(co, cp_task_extras(task));
 }
@@ -70,27 +77,32 @@ void cp_carrier_moving(struct cp_coro *co, bool arrived) {
     struct cp_runner *runner = cp_runner_attach(cp_env_of(co));
     runner->carriers += arrived ? 1 : -1;
     cp_runner_publish(runner);
-    if (arrived)
+    co->flags &= (uint16_t)~CP_AT_HOME;
+    if (arrived) {
+        co->flags |= (uint16_t)at_home(runner, co, co->task);
         return;
+    }
     no_longer_fresh(co, co->task);
     co->flags |= CP_UNWATCHED;
     cp_poke(&co->task->env, 0);
 }
 
-/* The pool may be freed once its last task is counted. */
-CP_INLINE void count_finished(struct cp_runner *runner, struct cp_coro *co, struct co_task *task) {
-    struct co_pool *pool = task->pool;
-    struct cp_worker *worker = home_worker(runner, task);
-    if (CP_UNLIKELY(pool && pool->max_tasks))
-        atomic_fetch_sub(&pool->admitted, 1);
-    if (CP_UNLIKELY(!worker)) {
-        if (pool)
-            atomic_fetch_add(&pool->finished_elsewhere, 1);
-        return;
-    }
-    if (co->kind == &never_waited && cp_peek(cp_brief_slot(pool, task->fn)) != task->fn)
-        cp_poke(cp_brief_slot(pool, task->fn), task->fn);
+CP_INLINE void count_at_home(struct cp_worker *worker, const struct cp_coro *co,
+                             const struct co_task *task) {
+    if (co->kind == &never_waited && cp_peek(cp_brief_slot(task->pool, task->fn)) != task->fn)
+        cp_poke(cp_brief_slot(task->pool, task->fn), task->fn);
     atomic_store_explicit(&worker->finished, cp_peek(&worker->finished) + 1, memory_order_release);
+}
+
+/* The pool may be freed once its last task is counted. */
+static void count_finished(struct cp_runner *runner, struct cp_coro *co, struct co_task *task) {
+    struct co_pool *pool = task->pool;
+    if (pool && pool->max_tasks)
+        atomic_fetch_sub(&pool->admitted, 1);
+    if (home_worker(runner, task))
+        count_at_home(runner->worker, co, task);
+    else if (pool)
+        atomic_fetch_add(&pool->finished_elsewhere, 1);
 }
 
 CP_INLINE void end(struct cp_runner *runner, struct cp_coro *co, struct co_task *task,
@@ -153,22 +165,40 @@ static CP_NOINLINE size_t advance(struct cp_coro *co, void *result, size_t owed)
         cp_runner_publish(runner);
         cp_coro_exit(co, true);
     }
-    begin(runner, co, task);
+    begin_any(co, task);
     return owed;
 }
 
-static CP_NOINLINE void begin_first(struct cp_coro *co) {
-    begin(cp_runner_of(cp_env_of(co)), co, co->task);
+/* The same as advance, for a run of plain, detached siblings that never wait: the bulk of a
+ * fan-out. Returns false, having done nothing, for anything else. */
+CP_INLINE bool advance_to_sibling(struct cp_coro *co) {
+    struct co_task *task = co->task;
+    if (co->kind != &never_waited || !(co->flags & CP_AT_HOME) || task->has_extras ||
+        atomic_load_explicit(&task->state, memory_order_acquire) != CP_TASK_DETACHED)
+        return false;
+    struct cp_env *env = cp_env_of(co);
+    struct cp_runner *runner = cp_runner_of(env);
+    struct cp_worker *worker = runner->worker;
+    if (env->ready.first || env->budget <= 0 || runner->favoured || worker->oldest_left)
+        return false;
+    struct co_task *next = cp_deque_pop_sibling(&worker->deque, task);
+    if (!next)
+        return false;
+    env->budget--;
+    count_at_home(worker, co, task);
+    cp_record_give(&env->thread->records, task);
+    begin(co, next, CP_AT_HOME);
+    return true;
 }
 
 void cp_carrier_main(void *arg) {
     struct cp_coro *co = arg;
     cp_note_arrival(&co->notes);
-    begin_first(co);
+    begin_any(co, co->task);
     for (size_t owed = 0;;) {
         void *result = co->task->fn(co->task->arg);
         if (CP_UNLIKELY(co->locals))
             cp_locals_destroy(co);
-        owed = advance(co, result, owed);
+        owed = advance_to_sibling(co) ? owed + 1 : advance(co, result, owed);
     }
 }

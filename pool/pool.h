@@ -17,7 +17,6 @@ struct cp_worker {
     _Alignas(2 * CP_CACHE_LINE) struct cp_deque deque;
     _Atomic uint64_t spawned, finished, steals;
     _Atomic uint64_t passed_on; /* tasks put in a `placed` lane that were counted before */
-    _Atomic uint64_t started;
     atomic_int pinned_waiting;
     unsigned oldest_left; /* tasks to take from the deque's old end, */
     size_t oldest_below;  /* while it stays below this size */
@@ -66,9 +65,8 @@ struct co_pool {
     /* Functions whose last task ended without waiting. Their tasks are not worth placing. */
     _Alignas(2 * CP_CACHE_LINE) _Atomic(co_fn_t) brief[CP_BRIEF_FUNCTIONS];
 
-    _Alignas(2 * CP_CACHE_LINE) atomic_size_t admitted; /* counted only under `max_tasks` */
-    _Atomic uint64_t spawned_elsewhere, started_elsewhere,
-        finished_elsewhere; /* on no worker of ours */
+    _Alignas(2 * CP_CACHE_LINE) atomic_size_t admitted;     /* counted only under `max_tasks` */
+    _Atomic uint64_t spawned_elsewhere, finished_elsewhere; /* on no worker of ours */
 
     pthread_mutex_t lock; /* guards the rest; its holder does not park */
     pthread_cond_t progress;
@@ -149,10 +147,13 @@ int64_t cp_steal_idle(struct cp_worker *worker, struct cp_env *env, bool sleepin
 /* The worker has work to do, so it cannot watch. */
 void cp_steal_resign(struct cp_worker *worker);
 
-CP_INLINE void cp_steal_offer(struct co_pool *pool, size_t depth) {
+CP_INLINE bool cp_steal_wanted(struct co_pool *pool, size_t depth) {
     int watcher = atomic_load(&pool->watcher);
-    if (CP_UNLIKELY(watcher == CP_WATCH_NONE ||
-                    (watcher >= 0 && depth == cp_peek(&pool->kick_depth))))
+    return watcher == CP_WATCH_NONE || (watcher >= 0 && depth == cp_peek(&pool->kick_depth));
+}
+
+CP_INLINE void cp_steal_offer(struct co_pool *pool, size_t depth) {
+    if (CP_UNLIKELY(cp_steal_wanted(pool, depth)))
         cp_steal_alert(pool, depth);
 }
 

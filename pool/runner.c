@@ -229,6 +229,7 @@ static void forget_tasks(struct cp_env *env, struct cp_runner *runner) {
     *runner = (struct cp_runner){.shares = runner->shares};
     cds_list_for_each_entry (co, &env->coros, sibling) {
         runner->carriers += co->task != NULL;
+        co->flags &= (uint16_t)~CP_AT_HOME;
     }
 }
 

@@ -42,6 +42,21 @@ struct request {
 };
 
 /* After this the task is accepted, and must be queued. */
+CP_INLINE void fill(struct co_task *task, struct request request, struct co_pool *pool) {
+    struct cp_group *group = (struct cp_group *)request.opts->group;
+    task->fn = request.fn;
+    task->arg = request.arg;
+    task->group = group;
+    task->pool = pool;
+    task->waiters.first = NULL;
+    task->share_stack = request.opts->share_stack;
+    cp_poke(&task->state, request.handle ? 0 : CP_TASK_DETACHED);
+    if (request.handle)
+        *request.handle = task;
+    if (group)
+        cp_group_add(group);
+}
+
 CP_INLINE int make(struct request request, struct co_pool *pool, size_t stack_size,
                    struct co_task **made) {
     const co_spawn_opts_t *opts = request.opts;
@@ -55,37 +70,32 @@ CP_INLINE int make(struct request request, struct co_pool *pool, size_t stack_si
         cp_task_free(task);
         return -EAGAIN;
     }
-    task->fn = request.fn;
-    task->arg = request.arg;
-    task->group = (struct cp_group *)opts->group;
-    task->pool = pool;
-    task->waiters.first = NULL;
-    task->share_stack = opts->share_stack;
-    cp_poke(&task->state, request.handle ? 0 : CP_TASK_DETACHED);
-    if (task->group)
-        cp_group_add(task->group);
-    if (request.handle)
-        *request.handle = task;
+    fill(task, request, pool);
     *made = task;
     return 0;
 }
 
-CP_INLINE int spawn_here(struct request request, struct cp_env *env, struct cp_worker *worker) {
-    struct co_task *task;
-    struct co_pool *pool = worker->pool;
-    if (CP_UNLIKELY(!cp_deque_reserve(&worker->deque)))
-        return -ENOMEM;
-    int error = make(request, pool, request.opts->stack_size, &task);
-    if (CP_UNLIKELY(error))
-        return error;
+static CP_NOINLINE int offer(struct cp_worker *worker) {
+    cp_steal_offer(worker->pool, cp_deque_size(&worker->deque));
+    return 0;
+}
+
+CP_INLINE int queue_here(struct cp_env *env, struct cp_worker *worker, struct co_task *task) {
     cp_count(&worker->spawned, 1);
     cp_deque_push(&worker->deque, task);
     env->tasks_waiting = true;
-    if (pool->threads > 1) {
-        cp_fence();
-        cp_steal_offer(pool, cp_deque_size(&worker->deque));
-    }
-    return 0;
+    if (!worker->deque.open)
+        return 0;
+    cp_fence();
+    return cp_steal_wanted(worker->pool, cp_deque_size(&worker->deque)) ? offer(worker) : 0;
+}
+
+static int spawn_here(struct request request, struct cp_env *env, struct cp_worker *worker) {
+    struct co_task *task;
+    if (!cp_deque_has_room(&worker->deque) && !cp_deque_grow(&worker->deque))
+        return -ENOMEM;
+    int error = make(request, worker->pool, request.opts->stack_size, &task);
+    return error ? error : queue_here(env, worker, task);
 }
 
 /* A pool's own tasks keep it alive, and may spawn to the end. For others, the read section makes a
@@ -104,6 +114,8 @@ static int spawn_in_pool(struct request request, struct cp_coro *co, bool spread
     struct cp_env *env = cp_env_of(co);
     struct cp_worker *own = env ? cp_runner_of(env)->worker : NULL;
     struct co_task *task;
+    if (own && own->pool == pool && !spread && co->task && co->task->pool == pool)
+        return spawn_here(request, env, own);
     cp_rcu_enter();
     if (refused(co, pool)) {
         error = -ESHUTDOWN;
@@ -172,21 +184,22 @@ static CP_NOINLINE int spawn_carefully(co_task_t **handle, const co_spawn_opts_t
     return opts->env ? spawn_on_env(request, co) : spawn_in_pool(request, co, spread);
 }
 
-/* The common case, a task that spawns into its own pool on one of its workers, needs no RCU. */
+/* The common case makes no call: a task spawns into its own pool, with at most a group. */
 CP_INLINE int spawn(co_task_t **handle, const co_spawn_opts_t *opts, co_fn_t fn, void *arg) {
     struct cp_coro *co = cp_thread.current;
-    if (CP_LIKELY(co && co->task && fn && !(co->flags & CP_SHARED) && !opts->env &&
-                  !opts->stack_size && !cp_peek(&cp_stacks_scarce))) {
-        struct cp_env *env = cp_env_of(co);
-        struct cp_worker *worker = cp_runner_of(env)->worker;
-        struct co_pool *pool = co->task->pool;
-        if (CP_LIKELY(worker && worker->pool == pool && (!opts->pool || opts->pool == pool))) {
-            if (handle)
-                *handle = NULL;
-            return spawn_here((struct request){handle, opts, fn, arg}, env, worker);
-        }
-    }
-    return spawn_carefully(handle, opts, fn, arg, false);
+    if (CP_UNLIKELY(!co) || CP_UNLIKELY(!(co->flags & CP_AT_HOME)) || CP_UNLIKELY(!fn))
+        return spawn_carefully(handle, opts, fn, arg, false);
+    struct cp_env *env = cp_thread.env;
+    struct cp_worker *worker = cp_runner_of(env)->worker;
+    uint64_t unusual = opts->env | (uintptr_t)opts->name | (uint64_t)opts->deadline |
+                       opts->stack_size | cp_peek(&cp_stacks_scarce);
+    if (CP_UNLIKELY(unusual || (opts->pool && opts->pool != worker->pool) ||
+                    !cp_thread.records.count || !cp_deque_has_room(&worker->deque)))
+        return spawn_carefully(handle, opts, fn, arg, false);
+    struct co_task *task = cp_record_take(&cp_thread.records);
+    task->has_extras = false;
+    fill(task, (struct request){handle, opts, fn, arg}, worker->pool);
+    return queue_here(env, worker, task);
 }
 
 int co_spawn(co_task_t **task, const co_spawn_opts_t *opts, co_fn_t fn, void *arg) {

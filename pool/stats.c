@@ -15,11 +15,9 @@ static uint64_t minus(uint64_t a, uint64_t b) {
  * finish, and as posted before it is counted as passed on, so none that is live is missed. */
 static void count_tasks(struct co_pool *pool, int first, int end, bool whole, co_stats_t *stats) {
     uint64_t passed_on = 0;
-    uint64_t started = whole ? acquire(&pool->started_elsewhere) : 0;
     stats->finished = whole ? acquire(&pool->finished_elsewhere) : 0;
     for (struct cp_worker *worker = pool->workers + first; worker < pool->workers + end; worker++) {
         stats->finished += acquire(&worker->finished);
-        started += acquire(&worker->started);
         passed_on += acquire(&worker->passed_on);
     }
     uint64_t accepted = whole ? acquire(&pool->spawned_elsewhere) : 0;
@@ -28,7 +26,6 @@ static void count_tasks(struct co_pool *pool, int first, int end, bool whole, co
                     acquire(&worker->arrivals.posted) + acquire(&worker->placed.posted);
     stats->spawned = minus(accepted, passed_on);
     stats->live = minus(stats->spawned, stats->finished);
-    stats->queued = minus(stats->spawned, started);
 }
 
 uint64_t cp_pool_live(struct co_pool *pool) {
@@ -61,6 +58,7 @@ static void add_worker(struct cp_worker *worker, co_stats_t *total) {
     else
         own = worker->last;
     cp_rcu_leave();
+    total->queued += cp_worker_backlog(worker) + (uint64_t)cp_peek(&worker->pinned_waiting);
     total->steals += cp_peek(&worker->steals);
     total->migrations += own.migrations;
     total->wakeups += own.wakeups;
@@ -82,10 +80,7 @@ int co_pool_stats(co_pool_t *pool, int worker, co_stats_t *stats) {
     count_tasks(pool, first, end, whole, stats);
     for (int i = first; i < end; i++)
         add_worker(&pool->workers[i], stats);
-    if (!whole) { /* tasks move between workers, so one worker's counts do not subtract */
-        struct cp_worker *one = &pool->workers[worker];
-        stats->queued = cp_worker_backlog(one) + (uint64_t)cp_peek(&one->pinned_waiting);
-        stats->live = stats->queued + (uint64_t)cp_peek(&one->carriers);
-    }
+    if (!whole) /* tasks move between workers, so one worker's counts do not subtract */
+        stats->live = stats->queued + (uint64_t)cp_peek(&pool->workers[worker].carriers);
     return 0;
 }

@@ -15,7 +15,7 @@ enum { MAX_LOOT = 256, FIRST_KICK_DEPTH = 2, LAST_KICK_DEPTH = 64 };
 #define PATIENCE (2 * CP_US)    /* a backlog that its owner clears within this is left alone */
 #define STUCK_AFTER (2 * CP_MS) /* and placed tasks are, for this long */
 #define LOOK_PERIOD (5 * CP_US) /* while spinning */
-#define MOVE_COST 300 /* ns that the two workers lose for each stolen task */
+#define MOVE_COST 300           /* ns that the two workers lose for each stolen task */
 #define FIRST_NAP (50 * CP_US)
 #define LAST_NAP CP_MS
 
@@ -144,7 +144,8 @@ static bool rob(struct cp_worker *thief, struct cp_worker *victim, int64_t now) 
         for (size_t i = 0; i < count; i++)
             cp_lane_post(&thief->placed, loot[i]);
         cp_worker_passed_on(thief, count);
-    } else if (cp_deque_reserve(&thief->deque)) { /* it is empty, and never smaller than the loot */
+    } else if (thief->deque.capacity ||
+               cp_deque_grow(&thief->deque)) { /* empty, so the loot fits */
         if (!(count = rob_deque(victim, loot)))
             count = rob_arrivals(victim, loot);
         for (size_t i = 0; i < count; i++) {

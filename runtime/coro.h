@@ -45,8 +45,10 @@ enum cp_flag {
     CP_DOOMED = 1 << 6,    /* released while running: freed once it stops */
     CP_CARRIER = 1 << 7,   /* made by a pool, to run tasks */
     CP_OVERDUE = 1 << 8,   /* was cancelled or late at its last checkpoint */
-    CP_FRESH = 1 << 9,     /* its task has neither parked nor migrated */
-    CP_ENROLLED = 1 << 10  /* `member` is in its group's list */
+    CP_AT_HOME =
+        1 << 11,       /* a carrier on a worker of its task's pool, with that pool's usual stack */
+    CP_FRESH = 1 << 9, /* its task has neither parked nor migrated */
+    CP_ENROLLED = 1 << 10 /* `member` is in its group's list */
 };
 
 /* Something that a coroutine owns until it ends: specifics, scratch memory, a name. */

@@ -121,6 +121,7 @@ static void orphan_coroutines(struct cp_env *env) {
     struct cp_coro *next;
     cds_list_for_each_entry (co, &env->coros, sibling) {
         cp_wait_abandon(co);
+        cp_poke(&co->state, CP_DONE);
     }
     pthread_mutex_lock(&cp_envs_lock);
     cds_list_del(&env->peer);

@@ -77,6 +77,7 @@ struct cp_env {
     uint32_t now_ms;
     struct cp_thread *thread;
 
+    void *last_item; /* where the last to park may be handed data: a hint for prefetching */
     const struct cp_driver *driver;
     const struct cp_poller *poller; /* NULL until an fd is added: the loop then skips epoll */
     void *poller_state;

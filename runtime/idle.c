@@ -22,7 +22,7 @@ static int epoll_ms(struct cp_env *env, int timeout_ms) {
 }
 
 static int epoll_ns(struct cp_env *env, int64_t timeout) {
-    if (!cp_peek(&no_epoll_pwait2)) {
+    if (!cp_peek(&no_epoll_pwait2) && !cp_on_valgrind()) {
         const int64_t time[2] = {timeout / CP_SECOND, timeout % CP_SECOND};
         int count = (int)syscall(SYS_epoll_pwait2, env->epoll_fd, env->events,
                                  CAA_ARRAY_SIZE(env->events), time, NULL, 0);

@@ -42,6 +42,7 @@ bool cp_env_has_mail(struct cp_env *env) {
 
 bool cp_env_receive(struct cp_env *env) {
     bool any = false;
+    cp_prefetch_to_write(env->last_item);
     cp_queue_splice(&env->received, &env->inbox.queue);
     for (struct cp_message *message; (message = cp_message_dequeue(&env->received)); any = true)
         message->deliver(env, message);

@@ -82,15 +82,13 @@ static CP_NOINLINE void resume_carefully(struct cp_coro *co) {
 
 void co_resume(stCoRoutine_t *handle) {
     struct cp_coro *co = record(handle);
-    struct cp_env *env = cp_thread.env;
-    if (CP_LIKELY(co && env && cp_env_of(co) == env && cp_peek(&co->state) == CP_SUSPENDED))
+    if (CP_LIKELY(co && cp_env_of(co) == cp_thread.env && cp_peek(&co->state) == CP_SUSPENDED))
         resume(co);
     else
         resume_carefully(co);
 }
 
 CP_INLINE void suspend(struct cp_coro *co) {
-    co->kind = NULL;
     cp_poke(&co->state, CP_SUSPENDED);
     cp_switch(co, cp_successor(cp_env_of(co), co));
 }
@@ -104,6 +102,7 @@ static CP_NOINLINE void yield_carefully(struct cp_coro *co) {
     } else if (cp_wait_watch(co)) { /* a cancelled task must come to its end */
         cp_yield(co);
     } else {
+        co->kind = NULL;
         suspend(co);
     }
 }

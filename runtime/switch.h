@@ -44,30 +44,17 @@ CP_INLINE void cp_env_has_work(struct cp_env *env) {
         cp_env_ring(env);
 }
 
-/* cp_wait_claim for a waiter that is in one queue only. On its own thread and under that queue's
- * lock, no other claimer can be at work. */
-CP_INLINE bool cp_wait_claim_fast(struct cp_coro *co) {
-    struct cp_env *env = cp_env_of(co);
-    if (env != cp_thread.env || !env) {
-        cp_prefetch_to_write(co->waiter.data);
-        cp_prefetch_to_write((char *)env + offsetof(struct cp_env, inbox));
-        return cp_wait_claim(co);
-    }
-    if (CP_UNLIKELY(cp_peek(&co->state) != CP_WAITING))
-        return false;
-    cp_poke(&co->state, CP_CLAIMED);
-    return true;
+/* Is the waiter a coroutine of `env`, the caller's, that waits for nothing else? Under the queue's
+ * lock no other claimer can then be at work, and cp_wait_wake_near both claims and wakes it. */
+CP_INLINE bool cp_wait_is_near(const struct cp_env *env, const struct cp_waiter *waiter) {
+    const struct cp_coro *co = waiter->co;
+    return waiter == &co->waiter && cp_env_of(co) == env && cp_peek(&co->state) == CP_WAITING &&
+           !(co->flags & CP_MAIN) && !co->timer.link && !env->host_polls;
 }
 
-/* cp_wait_wake for such a waiter, with the usual case inline. */
-CP_INLINE void cp_wait_wake_fast(struct cp_coro *co, int result) {
-    struct cp_env *env = cp_env_of(co);
-    if (CP_UNLIKELY(env != cp_thread.env || !env || (co->flags & CP_MAIN) || co->timer.link ||
-                    env->host_polls)) {
-        cp_wait_wake(co, result);
-        return;
-    }
-    cp_poke(&co->result, result);
+CP_INLINE void cp_wait_wake_near(struct cp_env *env, struct cp_waiter *waiter) {
+    struct cp_coro *co = caa_container_of(waiter, struct cp_coro, waiter);
+    cp_poke(&co->result, 0);
     cp_ready_push(env, co);
 }
 
@@ -78,8 +65,10 @@ CP_INLINE struct cp_coro *cp_successor(struct cp_env *env, struct cp_coro *co) {
         co->resumer = NULL;
         return resumer;
     }
-    if (CP_UNLIKELY(!env->ready.first || env->budget <= 0))
+    if (CP_UNLIKELY(!env->ready.first || env->budget <= 0)) {
+        env->last_item = co->waiter.data;
         return env->looper;
+    }
     env->budget--;
     return cp_ready_pop(env);
 }
@@ -95,7 +84,9 @@ CP_INLINE void cp_hand_over(struct cp_coro *from, struct cp_coro *to) {
     from->saved_errno = *errno_at;
     *errno_at = to->saved_errno;
     cp_thread.current = to;
+#ifdef CP_CHECKED
     cp_note_switch(&from->notes, &to->notes, cp_peek(&from->state) == CP_DONE);
+#endif
 }
 
 CP_INLINE int cp_switch_directly(struct cp_coro *from, struct cp_coro *to) {

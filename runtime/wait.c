@@ -42,7 +42,6 @@ static void woken(struct cp_env *env, struct cp_coro *co) {
 
 static void deliver_wake(struct cp_env *env, struct cp_message *message) {
     struct cp_coro *co = caa_container_of(message, struct cp_coro, message);
-    cp_prefetch_to_write(co->waiter.data);
     woken(env, co);
 }
 

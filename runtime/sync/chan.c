@@ -35,72 +35,83 @@ CP_INLINE void copy_item(void *to, const void *from, size_t size) {
         memcpy(to, from, size);
 }
 
-CP_INLINE void buffer_push(struct co_chan *chan, const void *item) {
+/* The steps below are compiled twice. With `near` NULL they handle anything. Otherwise it is the
+ * caller's env, items are one word, and the first waiter, if any, is near: they then make no call.
+ */
+
+CP_INLINE size_t item_size(const struct co_chan *chan, const struct cp_env *near) {
+    return near ? sizeof(void *) : chan->item_size;
+}
+
+CP_INLINE void buffer_push(struct co_chan *chan, const void *item, size_t size) {
     size_t room = chan->capacity - chan->head;
     size_t index = chan->count < room ? chan->head + chan->count : chan->count - room;
     chan->count++;
-    copy_item(chan->items + index * chan->item_size, item, chan->item_size);
+    copy_item(chan->items + index * size, item, size);
 }
 
-CP_INLINE void buffer_pop(struct co_chan *chan, void *item) {
+CP_INLINE void buffer_pop(struct co_chan *chan, void *item, size_t size) {
     size_t index = chan->head;
     chan->head = index + 1 == chan->capacity ? 0 : index + 1;
     chan->count--;
-    copy_item(item, chan->items + index * chan->item_size, chan->item_size);
+    copy_item(item, chan->items + index * size, size);
 }
 
-CP_INLINE struct cp_waiter *claim(struct co_chan *chan, bool sender) {
+CP_INLINE struct cp_waiter *claim(struct co_chan *chan, bool sender, const struct cp_env *near) {
     for (struct cp_waiter *waiter; (waiter = chan->waiters[sender].first); chan->strays++) {
-        cp_prefetch_to_write(waiter);
         cp_waitq_unlink(&chan->waiters[sender], waiter);
-        struct cp_coro *co = waiter->co;
-        if (CP_LIKELY(waiter == &co->waiter) ? cp_wait_claim_fast(co) : cp_wait_claim(co))
+        if (near)
+            return waiter;
+        cp_prefetch_to_write(waiter->data);
+        if (cp_wait_claim(waiter->co))
             return waiter;
     }
     return NULL;
 }
 
-CP_INLINE void wake(struct cp_waiter *waiter, bool closed) {
-    struct cp_coro *co = waiter->co;
-    if (CP_LIKELY(waiter == &co->waiter)) {
-        cp_wait_wake_fast(co, closed ? -EPIPE : 0);
-        return;
+CP_INLINE void wake(struct cp_waiter *waiter, bool closed, struct cp_env *near) {
+    if (near) {
+        cp_wait_wake_near(near, waiter);
+    } else if (waiter == &waiter->co->waiter) {
+        cp_wait_wake(waiter->co, closed ? -EPIPE : 0);
+    } else {
+        struct cp_chan_case *chosen = caa_container_of(waiter, struct cp_chan_case, waiter);
+        chosen->chan = NULL;
+        cp_wait_wake(waiter->co, cp_case_result(chosen->index, closed));
     }
-    struct cp_chan_case *chosen = caa_container_of(waiter, struct cp_chan_case, waiter);
-    chosen->chan = NULL;
-    cp_wait_wake(co, cp_case_result(chosen->index, closed));
 }
 
 /* These two are called with the lock held, and release it unless they return -EAGAIN. */
 
-CP_INLINE int send_locked(struct co_chan *chan, const void *item) {
-    struct cp_waiter *receiver = claim(chan, false);
+CP_INLINE int send_locked(struct co_chan *chan, const void *item, struct cp_env *near) {
+    size_t size = item_size(chan, near);
+    struct cp_waiter *receiver = claim(chan, false, near);
     if (receiver) {
-        size_t size = chan->item_size;
         cp_spin_unlock(&chan->lock);
         copy_item(receiver->data, item, size);
-        wake(receiver, false);
+        wake(receiver, false, near);
         return 0;
     }
     bool closed = chan->closed;
     if (CP_LIKELY(!closed)) {
         if (chan->count == chan->capacity)
             return -EAGAIN;
-        buffer_push(chan, item);
+        buffer_push(chan, item, size);
     }
     cp_spin_unlock(&chan->lock);
     return closed ? -EPIPE : 0;
 }
 
-CP_INLINE int receive_locked(struct co_chan *chan, void *item) {
-    struct cp_waiter *sender = claim(chan, true);
+CP_INLINE int receive_locked(struct co_chan *chan, void *item, struct cp_env *near) {
+    size_t size = item_size(chan, near);
+    struct cp_waiter *sender = claim(chan, true, near);
     int result = 0;
     if (chan->count) {
-        buffer_pop(chan, item);
+        buffer_pop(chan, item, size);
         if (sender)
-            buffer_push(chan, sender->data);
+            buffer_push(chan, sender->data, size);
     } else if (sender) {
-        copy_item(item, sender->data, chan->item_size);
+        copy_item(item, sender->data, size);
     } else if (CP_UNLIKELY(chan->closed)) {
         result = -EPIPE;
     } else {
@@ -108,7 +119,7 @@ CP_INLINE int receive_locked(struct co_chan *chan, void *item) {
     }
     cp_spin_unlock(&chan->lock);
     if (sender)
-        wake(sender, false);
+        wake(sender, false, near);
     return result;
 }
 
@@ -120,7 +131,7 @@ CP_INLINE int try_now(struct co_chan *chan, bool send, void *item) {
     if (CP_UNLIKELY(!valid(chan, send, item)))
         return -EINVAL;
     cp_spin_lock(&chan->lock);
-    int result = send ? send_locked(chan, item) : receive_locked(chan, item);
+    int result = send ? send_locked(chan, item, NULL) : receive_locked(chan, item, NULL);
     if (result == -EAGAIN)
         cp_spin_unlock(&chan->lock);
     return result;
@@ -165,9 +176,9 @@ static const struct cp_wait_kind kinds[2] = {
     {.name = "channel receive", .interruptible = true, .withdraw = withdraw_receiver},
     {.name = "channel send", .interruptible = true, .withdraw = withdraw_sender}};
 
-CP_INLINE int transfer(struct cp_coro *co, struct co_chan *chan, bool send, void *item) {
-    cp_spin_lock(&chan->lock);
-    int result = send ? send_locked(chan, item) : receive_locked(chan, item);
+CP_INLINE int transfer_locked(struct cp_coro *co, struct co_chan *chan, bool send, void *item,
+                              struct cp_env *near) {
+    int result = send ? send_locked(chan, item, near) : receive_locked(chan, item, near);
     if (result != -EAGAIN)
         return result;
     cp_wait_begin(co, &kinds[send], chan);
@@ -177,8 +188,13 @@ CP_INLINE int transfer(struct cp_coro *co, struct co_chan *chan, bool send, void
     return cp_wait_park_fast(co);
 }
 
-static CP_NOINLINE int transfer_either(struct co_chan *chan, bool send, void *item) {
-    return transfer(cp_thread.current, chan, send, item);
+static CP_NOINLINE int transfer_any_locked(struct co_chan *chan, void *item, bool send) {
+    return transfer_locked(cp_thread.current, chan, send, item, NULL);
+}
+
+static CP_NOINLINE int transfer_any(struct co_chan *chan, void *item, bool send) {
+    cp_spin_lock(&chan->lock);
+    return transfer_any_locked(chan, item, send);
 }
 
 /* The other side cannot reach an item on a share stack, so it gets a copy. */
@@ -192,13 +208,13 @@ static CP_NOINLINE int transfer_by_copy(struct co_chan *chan, bool send, void *i
         return -ENOMEM;
     if (send)
         copy_item(copy, item, size);
-    result = transfer_either(chan, send, copy);
+    result = transfer_any(chan, copy, send);
     if (!send && !result)
         copy_item(item, copy, size);
     return result;
 }
 
-static CP_NOINLINE int transfer_carefully(struct co_chan *chan, bool send, void *item) {
+static CP_NOINLINE int transfer_carefully(struct co_chan *chan, void *item, bool send) {
     struct cp_coro *co = cp_self();
     if (!valid(chan, send, item))
         return -EINVAL;
@@ -207,15 +223,24 @@ static CP_NOINLINE int transfer_carefully(struct co_chan *chan, bool send, void 
         return error;
     if (chan->item_size && cp_on_share_stack(co, item))
         return transfer_by_copy(chan, send, item);
-    return transfer_either(chan, send, item);
+    return transfer_any(chan, item, send);
 }
 
 CP_INLINE int call(struct co_chan *chan, bool send, void *item) {
+    struct cp_env *env = cp_thread.env;
     struct cp_coro *co = cp_thread.current;
-    if (CP_UNLIKELY(!co || !chan || !item || co->credit == 1 || (co->flags & CP_SHARED)))
-        return transfer_carefully(chan, send, item);
+    if (CP_UNLIKELY(!env) || CP_UNLIKELY(!chan) || CP_UNLIKELY(!item) ||
+        CP_UNLIKELY(co->credit == 1) || CP_UNLIKELY(co->flags & CP_SHARED))
+        return transfer_carefully(chan, item, send);
     co->credit--;
-    return transfer(co, chan, send, item);
+    if (CP_UNLIKELY(!cp_spin_trylock(&chan->lock)))
+        return transfer_any(chan, item, send);
+    struct cp_waiter *other = chan->waiters[!send].first;
+    if (other)
+        cp_prefetch_to_write(other);
+    if (chan->item_size != sizeof(void *) || (other && !cp_wait_is_near(env, other)))
+        return transfer_any_locked(chan, item, send);
+    return transfer_locked(co, chan, send, item, env);
 }
 
 int co_chan_send(co_chan_t *chan, const void *item) {
@@ -233,12 +258,12 @@ static void shut(struct co_chan *chan, bool free_it) {
     chan->closed = true;
     chan->freed = free_it;
     for (int side = 0; side < 2; side++)
-        while ((*link = claim(chan, side)))
+        while ((*link = claim(chan, side, NULL)))
             link = &(*link)->prev;
     unlock_or_destroy(chan);
     for (struct cp_waiter *next; first; first = next) {
         next = first->prev;
-        wake(first, true);
+        wake(first, true, NULL);
     }
 }
 
