@@ -3,6 +3,13 @@
 #ifndef CP_ARCH_CONTEXT_H
 #define CP_ARCH_CONTEXT_H
 
+/* The most that cp_context_make uses. */
+#ifdef __aarch64__
+enum { CP_NEW_CONTEXT_SIZE = 192 };
+#else
+enum { CP_NEW_CONTEXT_SIZE = 80 };
+#endif
+
 /* Builds a context below `top` (16-byte aligned) that calls entry(arg) with the caller's
  * floating-point control. `entry` must not return. The context holds no pointer into its stack. */
 void *cp_context_make(void *top, void (*entry)(void *), void *arg);

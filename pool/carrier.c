@@ -42,7 +42,7 @@ static unsigned at_home(const struct cp_runner *runner, const struct cp_coro *co
     return usual ? CP_AT_HOME : 0;
 }
 
-static void begin_any(struct cp_coro *co, struct co_task *task) {
+static CP_NOINLINE void begin_any(struct cp_coro *co, struct co_task *task) {
     begin(co, task, (co->flags & CP_SHARED) | at_home(cp_runner_of(cp_env_of(co)), co, task));
     if (CP_UNLIKELY(task->has_extras))
         apply_extras(co, cp_task_extras(task));
@@ -148,7 +148,9 @@ CP_INLINE struct co_task *follower(struct cp_env *env, struct cp_coro *co) {
 /* Ends the task, maybe on another thread than it began on, and begins the next or ends the carrier.
  * While tasks of one group follow each other, the running one keeps the group open, so the ended
  * ones are subtracted together: `owed` counts them. */
-static CP_NOINLINE size_t advance(struct cp_coro *co, void *result, size_t owed) {
+static CP_NOINLINE size_t advance_to_any(struct cp_coro *co, void *result, size_t owed) {
+    if (CP_UNLIKELY(co->locals))
+        cp_locals_destroy(co);
     struct cp_env *env = cp_env_of(co);
     struct cp_runner *runner = cp_runner_of(env);
     struct cp_group *group = co->task->group;
@@ -169,11 +171,11 @@ static CP_NOINLINE size_t advance(struct cp_coro *co, void *result, size_t owed)
     return owed;
 }
 
-/* The same as advance, for a run of plain, detached siblings that never wait: the bulk of a
+/* The same, for a run of plain, detached siblings that never wait: the bulk of a
  * fan-out. Returns false, having done nothing, for anything else. */
 CP_INLINE bool advance_to_sibling(struct cp_coro *co) {
     struct co_task *task = co->task;
-    if (co->kind != &never_waited || !(co->flags & CP_AT_HOME) || task->has_extras ||
+    if (co->kind != &never_waited || co->locals || !(co->flags & CP_AT_HOME) || task->has_extras ||
         atomic_load_explicit(&task->state, memory_order_acquire) != CP_TASK_DETACHED)
         return false;
     struct cp_env *env = cp_env_of(co);
@@ -191,14 +193,17 @@ CP_INLINE bool advance_to_sibling(struct cp_coro *co) {
     return true;
 }
 
+/* Apart from the carrier's own frame, which each parked task on a share stack pays for. */
+static CP_NOINLINE size_t advance(struct cp_coro *co, void *result, size_t owed) {
+    return advance_to_sibling(co) ? owed + 1 : advance_to_any(co, result, owed);
+}
+
 void cp_carrier_main(void *arg) {
     struct cp_coro *co = arg;
     cp_note_arrival(&co->notes);
     begin_any(co, co->task);
     for (size_t owed = 0;;) {
         void *result = co->task->fn(co->task->arg);
-        if (CP_UNLIKELY(co->locals))
-            cp_locals_destroy(co);
-        owed = advance_to_sibling(co) ? owed + 1 : advance(co, result, owed);
+        owed = advance(co, result, owed);
     }
 }

@@ -7,8 +7,7 @@
 
 #include <string.h>
 
-/* Room for a first context on any CPU. */
-enum { FIRST_IMAGE = 24 * sizeof(void *), RED_ZONE = 128 };
+enum { FIRST_IMAGE = CP_NEW_CONTEXT_SIZE, RED_ZONE = 128 };
 
 static size_t set_bytes(unsigned count) {
     return sizeof(struct cp_shares) + count * sizeof(struct cp_share);
