@@ -108,7 +108,10 @@ mode_model() {
 }
 
 mode_stress() {
-    check tests/fuzz/run.sh "$source_dir/tests/fuzz/run.sh"
+    configure stress --disable-shared CPPFLAGS=-DCP_CHAOS
+    compile tests/stress/chaos
+    check tests/stress/chaos "$tree/tests/stress/chaos" 20
+    check tests/fuzz/run.sh "$source_dir/tests/fuzz/run.sh" 4
 }
 
 mode_coverage() {
