@@ -148,11 +148,11 @@ GOALS = [
          " per request", "http", "copool bare go tokio libuv", Goal(1.05, "bare")),
     http("http1000", "The same with 1000 connections", "http", "copool bare go",
          Goal(1.05, "bare"), k=1000),
-    Workload("http-syscalls", "System calls for each request of http100", "http",
+    Workload("http-syscalls", "System calls for each request, on 10 connections", "http",
              same(1, "copool bare go"),
              [Figure("receives", "receives", (Goal(1),)), Figure("sends", "sends", (Goal(1),)),
               Figure("epoll_ctl", "epoll_ctl", (Goal(0),)), Figure("syscalls", "in all")],
-             k=100, driver=drivers.wrk_syscalls, needs=("wrk", "perf"), once=True),
+             k=10, driver=drivers.wrk_syscalls, needs=("wrk", "perf"), once=True),
 ]
 
 HOOKS = [
