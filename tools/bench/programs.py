@@ -64,8 +64,8 @@ def static() -> str:
 
 
 def kv() -> str:
-    sources = [path for path in sorted(ROOT.glob("tools/examples/**/*.c"))
-               if path.parent.name == "kv" or path.name.startswith("kv")]
+    examples = ROOT / "tools" / "examples"
+    sources = [examples / "service.c", *sorted(examples.glob("kv*.c"))]
     return link_copool("kv", sources,
                        [f"-I{ROOT}", *pkg_config("--cflags", "--libs", "copool", "hiredis")])
 
