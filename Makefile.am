@@ -17,7 +17,6 @@ EXTRA_DIST = LICENSE .ci .clang-format .clang-tidy tools/dev tools/dev.d
 
 lib_LTLIBRARIES = libcopool.la
 pkginclude_HEADERS = include/copool.h include/co_routine.h include/co_routine_inner.h
-include_HEADERS =
 pkgconfig_DATA = copool.pc
 
 libcopool_la_SOURCES =

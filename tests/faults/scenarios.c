@@ -112,9 +112,12 @@ static void *select_and_sum(void *chan) {
         cases[i] = (co_case_t){.chan = chan, .item = &item};
     for (;;) {
         int chosen = co_chan_select(cases, COUNT_OF(cases));
-        if (ok(chosen) && cases[chosen].result == -EPIPE)
+        if (chosen < 0)
+            ok(chosen);
+        else if (cases[chosen].result == -EPIPE)
             return as_pointer(sum);
-        sum += chosen < 0 ? 0 : item;
+        else
+            sum += item;
     }
 }
 

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Runs the modes side by side, and keeps their score.
 
-# check NAME COMMAND... judges by the exit status: 0 passes and 77 skips.
+# check NAME COMMAND... judges by the exit status: 0 passes, and 77 skips unless $may_skip is no.
 check() {
     local name=$1 log=$results/$mode/${1//\//-}.log began=$SECONDS status=0 verdict=PASS
     top_srcdir=$source_dir top_builddir=$tree COPOOL_TEST_MODE=${test_mode:-$mode} \
@@ -14,9 +14,9 @@ check() {
     elif ((status)); then
         passed=0
     fi
-    case $status in
-    0) ;;
-    77) verdict=SKIP ;;
+    case $status:${may_skip:-yes} in
+    0:*) ;;
+    77:yes) verdict=SKIP ;;
     *) verdict=FAIL failed=$((failed ? failed : 1)) ;;
     esac
     echo "$passed $failed" >>"$results/$mode/score"

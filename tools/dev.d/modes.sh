@@ -20,15 +20,17 @@ packages_of() {
     esac
 }
 
-# run_tests TEST... builds and runs some of the Makefile's tests. Programs run under $runner.
+# run_tests [PATTERN] builds and runs the Makefile's tests, but for those that match. Programs run
+# under $runner; scripts read $COPOOL_TEST_MODE, and skip what the mode cannot run.
 runner=()
 run_tests() {
-    local test programs=()
+    local test tests programs
     CC=$(make_variable CC) CXX=$(make_variable CXX)
     export CC CXX
-    for test; do [[ -f $source_dir/$test ]] || programs+=("$test"); done
-    compile libcopool.la "${programs[@]}"
-    for test; do
+    mapfile -t tests < <(make_variable TESTS | xargs -n1 | grep -Ev "${1:-^$}")
+    programs=$(make_variable check_PROGRAMS | xargs -n1 | grep -Ev "${1:-^$}" | xargs)
+    compile check TESTS= check_PROGRAMS="$programs"
+    for test in "${tests[@]}"; do
         if [[ -f $source_dir/$test ]]; then
             check "$test" "$source_dir/$test"
         else
@@ -37,36 +39,24 @@ run_tests() {
     done
 }
 
-run_all_tests() {
-    local tests
-    read -ra tests <<<"$(make_variable TESTS)"
-    compile check TESTS=
-    run_tests "${tests[@]}"
-}
-
 mode_default() {
     configure default
-    run_all_tests
+    may_skip=no run_tests
 }
 
 mode_clang() {
     configure clang --disable-static CC=clang CXX=clang++
-    run_all_tests
+    run_tests clients
 }
 
 mode_no_jemalloc() {
     configure no-jemalloc --disable-static --without-jemalloc
-    run_tests tests/suite
+    run_tests clients
 }
 
 mode_no_hooks() {
     configure no-hooks --disable-static --disable-hooks
-    run_tests tests/suite
-}
-
-check_planted_bugs() {
-    compile tests/checkers/planted
-    run_tests tests/checkers/reports.sh
+    run_tests
 }
 
 # Criterion ignores the exit status of a test that has passed, so a finding must end it at once.
@@ -75,32 +65,27 @@ mode_asan() {
     local flags='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
     export ASAN_OPTIONS=abort_on_error=1 UBSAN_OPTIONS=abort_on_error=1:print_stacktrace=1
     configure asan --disable-shared CFLAGS="$flags" CXXFLAGS="$flags"
-    run_tests tests/suite tests/faults/each_failure
-    check_planted_bugs
+    run_tests clients
 }
 
 mode_tsan() {
     local flags='-O1 -g -fsanitize=thread'
-    export TSAN_OPTIONS=halt_on_error=1:abort_on_error=1
+    export TSAN_OPTIONS=halt_on_error=1:abort_on_error=1:atexit_sleep_ms=0
     configure tsan --disable-shared CFLAGS="$flags" CXXFLAGS="$flags"
-    run_tests tests/suite
-    check_planted_bugs
+    run_tests 'clients|faults'
 }
 
 mode_valgrind() {
     runner=(valgrind -q --trace-children=yes --error-exitcode=9 --exit-on-first-error=yes
         --fair-sched=yes --read-inline-info=no)
     configure valgrind --disable-static --enable-valgrind
-    run_tests tests/suite
-    check_planted_bugs
+    run_tests clients
 }
 
 mode_faults() {
     configure faults --disable-shared
-    compile tests/faults/old_kernel
-    run_tests tests/faults/each_failure
     runner=("$tree/tests/faults/old_kernel")
-    run_tests tests/suite tests/faults/each_failure
+    run_tests 'clients|[.]sh$'
 }
 
 mode_model() {
@@ -118,7 +103,7 @@ mode_coverage() {
     local flags='-O1 -g --coverage -fprofile-update=atomic'
     configure coverage --disable-static CFLAGS="$flags"
     find "$tree" -name '*.gcda' -delete
-    run_all_tests
+    run_tests clients
     check lines gcovr --root "$source_dir" --filter "$source_dir/(runtime|pool)/" \
         --fail-under-line 90 --print-summary --txt "$tree/coverage.txt" .
 }
@@ -144,11 +129,14 @@ configure_cross() {
 mode_aarch64() {
     runner=("$(command -v qemu-aarch64)")
     configure_cross arm64 aarch64-linux-gnu ld-linux-aarch64.so.1 "-DTEST_EMULATOR='\"${runner[0]}\"'"
-    run_tests tests/suite tests/arch/notes.sh
+    run_tests clients
 }
 
 mode_i386() {
     export GLIBC_TUNABLES=glibc.cpu.hwcaps=-SSSE3,-SSE2 # a memcpy that can be unwound
     configure_cross i386 i686-linux-gnu ld-linux.so.2
-    run_tests tests/suite tests/arch/notes.sh
+    run_tests clients
+    local time64=tests/hook/differential/compare_time64
+    compile $time64
+    check $time64 "$tree/$time64"
 }
