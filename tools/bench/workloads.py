@@ -166,7 +166,7 @@ WIDE = [
              "migrate", dict(copool=300_000, bare=2 * M, go=10_000), ns(), TWO_CPUS,
              entries={"bare": "spin", "go": "chan_pinned"}),
     Workload("chan2-free", "chan1 on two threads, placed by the runtime", "chan",
-             same(M // 2, "copool go tokio"), ns(), TWO_CPUS),
+             dict(copool=200_000, go=M // 2, tokio=M // 2), ns(), TWO_CPUS),
     Workload("join", "Spawn one task and join it, on one thread", "join",
              dict(copool=5 * M, go=M, tokio=M), ns()),
     Workload("select2", "Select over 2 unbuffered channels, on one thread; per message", "select",
