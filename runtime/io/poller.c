@@ -5,6 +5,8 @@
 
 #include <limits.h>
 
+enum { PARKED_LINES = 5 }; /* of stack, from a switch up to the caller of read */
+
 static atomic_bool slot_taken[CP_FD_SLOTS];
 
 static unsigned take_slot(void) {
@@ -52,6 +54,9 @@ static void deliver(struct cp_env *env, unsigned slot, uint64_t data, unsigned e
         claimed = cp_fd_claim(record, env, events);
     }
     cp_fd_unlock(record);
+    /* The kernel has pushed its frames out of the cache since it parked. */
+    for (size_t line = 0; claimed && line < PARKED_LINES; line++)
+        __builtin_prefetch((char *)claimed->co->sp + line * CP_CACHE_LINE);
     cp_wait_wake_all(claimed, (int)(events & USHRT_MAX));
 }
 
