@@ -75,6 +75,14 @@ CP_EXPORT(int, accept, (int fd, struct sockaddr *address, socklen_t *length)) {
     return cp_hook_accept4(fd, address, length, 0);
 }
 
+CP_HOOK(int, shutdown, (int fd, int how)) {
+    bool disguised = how != SHUT_WR && cp_mode_disguised(fd);
+    int result = CP_REAL(shutdown)(fd, how);
+    if (disguised)
+        cp_mode_shut_down(fd);
+    return result;
+}
+
 /* Every command's argument, if it has one, is passed as a word. */
 #define TAKE_ARGUMENT(argument, last)                                                              \
     va_list arguments;                                                                             \

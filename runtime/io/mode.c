@@ -3,6 +3,7 @@
 
 #include "runtime/io/sys.h"
 
+#include <limits.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
@@ -53,6 +54,13 @@ void cp_mode_unmark(int fd) {
         cp_sys(fcntl, fd, F_SETFL, status & ~O_APPEND);
 }
 
+void cp_mode_shut_down(int fd) {
+    if (cp_sys_option(fd, SO_ACCEPTCONN) != 0)
+        return;
+    cp_sys(fcntl, fd, F_SETFL, cp_sys(fcntl, fd, F_GETFL) & ~CP_DISGUISE);
+    cp_mode_changed(fd, false);
+}
+
 static unsigned ask_timeout(int fd, bool writing) {
     long time[2] = {0, 0}; /* seconds and microseconds */
     socklen_t size = sizeof time;
@@ -83,6 +91,15 @@ void cp_mode_changed(int fd, bool nonblocking) {
                      CP_FD_NONBLOCKING | CP_FD_DISGUISED);
 }
 
+/* A mark hides input from epoll, so no read may wait for an edge on trust. */
+static void note_low_water(struct cp_fd *record, int fd, unsigned required) {
+    (void)fd;
+    if ((cp_peek(&record->flags) & required) != required)
+        return;
+    cp_fd_update(record, cp_peek(&record->generation), CP_FD_LOW_WATER, CP_FD_TCP);
+    cp_poke(&record->drained_by, 0);
+}
+
 void cp_mode_option_changed(int fd, int level, int name) {
     bool own = level == SOL_SOCKET;
     bool writing = own && (name == SO_SNDTIMEO_OLD || name == SO_SNDTIMEO_NEW);
@@ -95,6 +112,10 @@ void cp_mode_option_changed(int fd, int level, int name) {
     if (timeout)
         cp_poke(&record->timeout_ms[writing], CP_FD_TIMEOUT_UNKNOWN);
     cp_fd_note(fd);
-    cp_fd_update(record, cp_peek(&record->generation),
-                 CP_FD_TUNED | (low_water ? CP_FD_LOW_WATER : 0), timeout ? 0 : CP_FD_TCP);
+    cp_fd_update(record, cp_peek(&record->generation), CP_FD_TUNED, layered ? CP_FD_TCP : 0);
+    if (!low_water)
+        return;
+    if ((cp_peek(&record->flags) & (CP_FD_ALIASED | CP_FD_LOW_WATER)) == CP_FD_ALIASED)
+        cp_fd_each(0, INT_MAX, note_low_water, CP_FD_ALIASED); /* any of them may be its dup */
+    note_low_water(record, fd, 0);
 }

@@ -36,6 +36,8 @@ int cp_mode_disguise(int fd, struct cp_fd *record);
 bool cp_mode_disguised(int fd);
 /* Takes the mark off, ahead of a change to O_NONBLOCK alone. */
 void cp_mode_unmark(int fd);
+/* A disguised listener has been shut down. If it has stopped listening, the disguise comes off. */
+void cp_mode_shut_down(int fd);
 
 /* A socket's SO_SNDTIMEO or SO_RCVTIMEO in milliseconds; 0: none. */
 unsigned cp_mode_timeout(int fd, struct cp_fd *record, bool writing);

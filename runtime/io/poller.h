@@ -16,7 +16,8 @@ enum cp_watch_option {
     CP_WATCH_FIRM = 1 << 0,      /* deadlines and cancellation do not end it */
     CP_WATCH_RESUMABLE = 1 << 1, /* co_resume does; for lists only */
     CP_WATCH_AGAIN = 1 << 2,     /* this call has waited before, so its fds are registered */
-    CP_WATCH_NAP = 1 << 3        /* no event may come: return now and then, to try again */
+    CP_WATCH_NAP = 1 << 3,       /* no event may come: return now and then, to try again */
+    CP_WATCH_RECHECK = 1 << 4    /* the same, but only in a rare case: seldom; not for lists */
 };
 
 /* One fd of a wait. */

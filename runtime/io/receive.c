@@ -55,14 +55,25 @@ static size_t total_size(const struct iovec *vector, size_t count) {
     return total;
 }
 
+/* Fills in what the kernel does when a socket that is shut down gives 0. */
+static void describe_end(struct msghdr *message) {
+    if (message->msg_name)
+        message->msg_namelen = 0;
+    message->msg_controllen = 0;
+    message->msg_flags = 0;
+}
+
 static ssize_t try_recvmsg(struct cp_call *call) {
     struct receive *receive = (struct receive *)call;
     struct msghdr *message = receive->buffer;
     ssize_t result = cp_sys(recvmsg, call->watch.fd, message, receive->flags | MSG_DONTWAIT);
     if (result >= 0 && message->msg_controllen)
         cp_fd_rights_moved(message, true);
-    return received(receive, result,
-                    result > 0 ? total_size(message->msg_iov, message->msg_iovlen) : 0);
+    size_t size = result > 0 ? total_size(message->msg_iov, message->msg_iovlen) : 0;
+    ssize_t outcome = received(receive, result, size);
+    if (outcome != result)
+        describe_end(message);
+    return outcome;
 }
 
 /* A receive from a stream that goes on until it has `size` bytes. */
@@ -80,11 +91,16 @@ static bool carries_rights(struct msghdr *message) {
     return message->msg_flags & MSG_CTRUNC;
 }
 
-/* An error after some data is the next call's to report, and a receive would use it up. */
+/* TCP leaves an error after some data for the next call to report; a receive would use it up. */
 static bool only_error_left(int fd) {
     int queued = 0;
     return cp_sys_ready(fd, 0) & POLLERR && !cp_sys(ioctl, fd, FIONREAD, &queued) && !queued &&
-           cp_sys_ready(fd, 0) & POLLHUP;
+           cp_sys_ready(fd, 0) & POLLHUP && cp_sys_option(fd, SO_DOMAIN) != AF_UNIX;
+}
+
+static bool at_urgent_mark(int fd) {
+    int marked = 0;
+    return !cp_sys(ioctl, fd, SIOCATMARK, &marked) && marked;
 }
 
 static ssize_t try_gather(struct cp_call *call) {
@@ -93,7 +109,7 @@ static ssize_t try_gather(struct cp_call *call) {
     int fd = call->watch.fd, flags = gather->receive.flags;
     while (gather->done < gather->receive.size) {
         bool ended = cp_call_flags(call) & CP_FD_TROUBLED && cp_sys_ready(fd, POLLRDHUP);
-        if (ended && only_error_left(fd))
+        if ((ended && only_error_left(fd)) || at_urgent_mark(fd))
             return 0;
         struct iovec spare;
         struct msghdr rest = {.msg_control = whole->msg_control,
@@ -227,8 +243,14 @@ static ssize_t try_batch(struct cp_call *call) {
     bool late = batch->end != CO_NEVER && cp_now() >= batch->end;
     size_t wanted = CP_MIN(receive->size - batch->done, late ? 1 : UINT_MAX);
     ssize_t got = cp_sys(recvmmsg, call->watch.fd, next, wanted, receive->flags | MSG_DONTWAIT);
+    if (got == -EAGAIN && !call->error && cp_call_shut_down(call)) {
+        for (got = 0; (size_t)got < (receive->flags & MSG_WAITFORONE ? 1 : wanted); got++) {
+            describe_end(&next[got].msg_hdr);
+            next[got].msg_len = 0;
+        }
+    }
     if (got <= 0)
-        return got == -EAGAIN && !call->error && cp_call_shut_down(call) ? 0 : got;
+        return got;
     for (ssize_t i = 0; i < got; i++)
         cp_fd_rights_moved(&next[i].msg_hdr, true);
     batch->done += (unsigned)got;

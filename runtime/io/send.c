@@ -20,9 +20,25 @@ CP_INLINE void send_init(struct send *send, int fd, const void *buffer, size_t s
     send->done = 0;
 }
 
-/* An error after some data is the next call's to report, and a send would use it up. */
+/* A try has failed. A send that waits on a unix socket ends unlike a new one: with the pending
+ * error, without SIGPIPE, and at a shutdown that gives no event while the socket is full. */
+static CP_NOINLINE ssize_t refused(struct send *send, ssize_t result) {
+    struct cp_watch *watch = &send->call.watch;
+    if (result == -EAGAIN && !send->call.error && !(watch->options & CP_WATCH_AGAIN) &&
+        !(cp_call_flags(&send->call) & (CP_FD_TCP | CP_FD_NONBLOCKING)) &&
+        cp_sys_option(watch->fd, SO_DOMAIN) == AF_UNIX) {
+        watch->options |= CP_WATCH_RECHECK;
+        send->flags |= MSG_NOSIGNAL;
+    }
+    bool waited = result == -EPIPE && watch->options & CP_WATCH_RECHECK;
+    int pending = waited ? cp_sys_option(watch->fd, SO_ERROR) : 0;
+    return pending > 0 ? -pending : result;
+}
+
+/* TCP leaves an error after some data for the next call to report; a send would use it up. */
 static bool broken(const struct send *send) {
     return cp_call_flags(&send->call) & CP_FD_TROUBLED &&
+           !(send->call.watch.options & CP_WATCH_RECHECK) &&
            cp_sys_ready(send->call.watch.fd, 0) & POLLHUP;
 }
 
@@ -44,7 +60,7 @@ CP_INLINE ssize_t try_send(struct cp_call *call) {
         ssize_t result = cp_sys(sendto, call->watch.fd, (const char *)send->buffer + send->done,
                                 send->size - send->done, next_flags(send));
         if (CP_UNLIKELY(result <= 0))
-            return result;
+            return refused(send, result);
         send->done += (size_t)result;
         if (CP_LIKELY(send->done == send->size) || call->error)
             break;
@@ -107,7 +123,7 @@ static ssize_t try_rest(struct cp_call *call) {
         cp_cursor_describe(&scatter->cursor, &rest, &spare);
         ssize_t result = cp_sys(sendmsg, call->watch.fd, &rest, next_flags(send));
         if (result <= 0)
-            return result;
+            return refused(send, result);
         send->done += (size_t)result;
         if (!cp_cursor_advance(&scatter->cursor, (size_t)result) || send->done >= INT_MAX)
             break;
@@ -137,7 +153,7 @@ static ssize_t try_sendmsg(struct cp_call *call) {
     }
     if (result == -EAGAIN)
         mind_destination(call, send->buffer);
-    return result;
+    return refused(send, result);
 }
 
 ssize_t cp_io_sendmsg(int fd, const struct msghdr *message, int flags) {
@@ -176,7 +192,7 @@ static ssize_t try_batch(struct cp_call *call) {
     ssize_t result = cp_sys(sendmmsg, call->watch.fd, messages, send->size, next_flags(send));
     if (result == -EAGAIN)
         mind_destination(call, &messages->msg_hdr);
-    return result;
+    return refused(send, result);
 }
 
 int cp_io_sendmmsg(int fd, struct mmsghdr *messages, unsigned count, int flags) {

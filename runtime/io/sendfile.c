@@ -4,6 +4,7 @@
 #include "runtime/io/calls.h"
 
 #include <limits.h>
+#include <sys/ioctl.h>
 
 enum { PIECE = 64 * 1024 };
 
@@ -21,6 +22,14 @@ static bool may_block(const struct cp_watch *out) {
         kind = cp_fd_probe(out->fd, out->record);
     return (kind == CP_FD_SOCKET || kind == CP_FD_PIPE) &&
            !cp_mode_nonblocking(out->fd, out->record);
+}
+
+/* To a pipe the kernel sends only what fits, and waits only while nothing does. */
+static size_t pipe_room(int out, int capacity) {
+    int queued = 0;
+    cp_sys(ioctl, out, FIONREAD, &queued);
+    int pages = (capacity - queued) / PIPE_BUF;
+    return (size_t)CP_MAX(pages, 1) * PIPE_BUF;
 }
 
 static ssize_t copy(const struct cp_watch *out, const struct cp_watch *in, int64_t from,
@@ -48,7 +57,9 @@ ssize_t cp_io_sendfile(int out, int in, int64_t *offset, size_t size) {
     struct cp_watch sink = cp_watch_of(out, POLLOUT), source = cp_watch_of(in, POLLIN);
     if (!size || !may_block(&sink))
         return splice_directly(out, in, offset, size);
-    ssize_t result = splice_directly(out, in, offset, 0); /* the kernel checks the arguments */
+    /* The kernel checks the arguments, but would wait for room in a pipe even to send nothing. */
+    int capacity = (int)cp_sys(fcntl, out, F_GETPIPE_SZ);
+    ssize_t result = capacity > 0 ? 0 : splice_directly(out, in, offset, 0);
     if (result < 0)
         return result;
     int saved = errno;
@@ -56,7 +67,8 @@ ssize_t cp_io_sendfile(int out, int in, int64_t *offset, size_t size) {
     errno = saved;
     if (from < 0)
         return splice_directly(out, in, offset, size);
-    result = copy(&sink, &source, from, CP_MIN(size, INT_MAX));
+    size_t most = capacity > 0 ? pipe_room(out, capacity) : INT_MAX;
+    result = copy(&sink, &source, from, CP_MIN(size, most));
     if (result > 0 && offset)
         *offset = from + result;
     else if (result > 0 && !cp_watch_closed(&source))

@@ -65,8 +65,10 @@ static int64_t next_nap(uint8_t *naps) {
     return 125 * CP_US << *naps;
 }
 
-static CP_NOINLINE int nap(struct cp_coro *co, uint8_t *naps, int64_t until) {
-    int64_t end = cp_after(next_nap(naps));
+#define RECHECK_INTERVAL CO_MS(250)
+
+static CP_NOINLINE int nap(struct cp_coro *co, int64_t duration, int64_t until) {
+    int64_t end = cp_after(duration);
     int result = cp_wait_park(co, CP_MIN(end, until));
     return result == CP_EXPIRED && end < until ? 0 : result;
 }
@@ -84,7 +86,8 @@ static CP_NOINLINE int block(struct cp_coro *co, struct cp_watch *watch, const a
             return CP_EXPIRED;
         int64_t duration = next_nap(&watch->naps);
         struct pollfd one = {.fd = watch->fd, .events = (short)watch->events};
-        if (cp_sys_poll(&one, !deaf, CP_MAX(0, CP_MIN(duration, end - now)), NULL) <= 0 && !deaf)
+        if (cp_sys_poll(&one, !deaf, CP_MAX(0, CP_MIN(duration, end - now)), NULL) <= 0 &&
+            !(watch->options & (CP_WATCH_NAP | CP_WATCH_RECHECK)))
             continue;
         if (one.revents & (POLLRDHUP | POLLERR | POLLHUP))
             cp_fd_update(watch->record, watch->generation, CP_FD_TROUBLED, 0);
@@ -113,7 +116,9 @@ int cp_watch_wait(struct cp_watch *watch, int64_t until) {
     cp_fd_unlock(record);
     watch->options |= CP_WATCH_AGAIN;
     if (CP_UNLIKELY(!heard || watch->options & CP_WATCH_NAP))
-        return nap(co, &watch->naps, until);
+        return nap(co, next_nap(&watch->naps), until);
+    if (CP_UNLIKELY(watch->options & CP_WATCH_RECHECK))
+        return nap(co, RECHECK_INTERVAL, until);
     return cp_wait_park(co, until);
 }
 
@@ -157,7 +162,7 @@ int cp_watch_list_wait(struct cp_watch_list *list, int64_t until) {
     }
     if ((over || (list->stoppers && !join_stoppers(co, list))) && cp_wait_claim(co))
         cp_wait_wake(co, 0);
-    return heard ? cp_wait_park(co, until) : nap(co, &list->naps, until);
+    return heard ? cp_wait_park(co, until) : nap(co, next_nap(&list->naps), until);
 }
 
 static void each_waiter(struct cp_env *env, void (*visit)(struct cp_coro *co)) {
