@@ -36,19 +36,19 @@ static void *find_interceptor(const char *name) {
 
 cp_function *cp_import_find(struct cp_import *import) {
     int saved = errno;
-    void *address = dlsym(RTLD_NEXT, import->name);
+    void *address = dlsym(RTLD_NEXT, import->symbol);
     if (!address) /* libc is ahead of this library in the search order, or lacks the name */
-        address = find_in_libc(import->name);
+        address = find_in_libc(import->symbol);
     errno = saved;
     return store(import, address);
 }
 
 void cp_import_load(struct cp_import *import) {
     int saved = errno;
-    void *address = find_interceptor(import->name);
+    void *address = find_interceptor(import->symbol);
     if (!address) {
         /* Before glibc 2.36, RTLD_NEXT gives a name's oldest version rather than its default. */
-        void *next = dlsym(RTLD_NEXT, import->name), *usual = find_in_libc(import->name);
+        void *next = dlsym(RTLD_NEXT, import->symbol), *usual = find_in_libc(import->symbol);
         address = !next || (next != usual && same_object(next, usual)) ? usual : next;
     }
     store(import, address);

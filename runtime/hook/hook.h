@@ -17,7 +17,7 @@ typedef void cp_function(void);
 /* The definition of a name that this library hides. */
 struct cp_import {
     _Atomic(cp_function *) address;
-    const char *name;
+    const char *symbol;
 };
 
 /* Looks the name up and stores its address; NULL if libc lacks it. Keeps errno. */
@@ -30,11 +30,13 @@ CP_INLINE cp_function *cp_import_get(struct cp_import *import) {
     return CP_LIKELY(address) ? address : cp_import_find(import);
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and lists
+
 /* Lets this file use CP_REAL(name). The look-up takes the loader's lock, which a signal handler or
  * a vfork child must not, so it is done at load time; a call that comes sooner does it itself. */
 #define CP_IMPORT(type, name, parameters)                                                          \
     typedef type cp_type_##name parameters;                                                        \
-    static struct cp_import cp_import_##name = {NULL, #name};                                      \
+    static struct cp_import cp_import_##name = {.symbol = #name};                                  \
     __attribute__((constructor)) static void cp_load_##name(void) {                                \
         cp_import_load(&cp_import_##name);                                                         \
     }                                                                                              \
@@ -54,11 +56,17 @@ CP_INLINE cp_function *cp_import_get(struct cp_import *import) {
     CP_IMPORT(type, name, parameters);                                                             \
     CP_EXPORT(type, name, parameters)
 
-/* A whole hook that is `parking`, which gives a count or -errno, or else libc's function. */
-#define CP_PARKING_HOOK(type, name, parameters, arguments, parking)                                \
+/* A whole hook: `parking`, which sets errno itself, or else libc's function. */
+#define CP_POSIX_HOOK(type, name, parameters, arguments, parking)                                  \
     CP_HOOK(type, name, parameters) {                                                              \
-        return cp_hooked() ? (type)cp_posix(parking) : CP_REAL(name) arguments;                    \
+        return cp_hooked() ? (type)(parking) : CP_REAL(name) arguments;                            \
     }
+
+/* The same where `parking` gives a count or -errno. */
+#define CP_PARKING_HOOK(type, name, parameters, arguments, parking)                                \
+    CP_POSIX_HOOK(type, name, parameters, arguments, cp_posix(parking))
+
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* Should this call park, rather than block the thread? */
 CP_INLINE bool cp_hooked(void) {

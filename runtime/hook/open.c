@@ -8,6 +8,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are lists
+
 /* The flags of eventfd and its kin all spell O_NONBLOCK. */
 static int tracked(int fd, enum cp_fd_kind kind, int flags) {
     return cp_fd_opened(fd, kind | CP_FD_TRACKED | (flags & O_NONBLOCK ? CP_FD_NONBLOCKING : 0));
@@ -87,3 +89,5 @@ STREAM_HOOK(popen)
 CP_HOOK(int, dup, (int fd)) {
     return cp_fd_duplicated(CP_REAL(dup)(fd), fd);
 }
+
+// NOLINTEND(bugprone-macro-parentheses)

@@ -76,7 +76,7 @@ CP_EXPORT(int, accept, (int fd, struct sockaddr *address, socklen_t *length)) {
 }
 
 CP_HOOK(int, shutdown, (int fd, int how)) {
-    bool disguised = how != SHUT_WR && cp_mode_disguised(fd);
+    bool disguised = how != SHUT_WR && cp_mode_may_be_disguised(fd) && cp_mode_disguised(fd);
     int result = CP_REAL(shutdown)(fd, how);
     if (disguised)
         cp_mode_shut_down(fd);

@@ -6,22 +6,22 @@
 
 #include <sys/eventfd.h>
 
-CP_PARKING_HOOK(ssize_t, read, (int fd, void *buf, size_t size), (fd, buf, size),
-                cp_io_read(fd, buf, size))
+CP_POSIX_HOOK(ssize_t, read, (int fd, void *buf, size_t size), (fd, buf, size),
+              cp_posix_read(fd, buf, size))
 CP_PARKING_HOOK(ssize_t, readv, (int fd, const struct iovec *vector, int count),
                 (fd, vector, count), cp_io_readv(fd, vector, count))
-CP_PARKING_HOOK(ssize_t, recv, (int fd, void *buf, size_t size, int flags), (fd, buf, size, flags),
-                cp_io_recv(fd, buf, size, flags))
+CP_POSIX_HOOK(ssize_t, recv, (int fd, void *buf, size_t size, int flags), (fd, buf, size, flags),
+              cp_posix_recv(fd, buf, size, flags))
 CP_PARKING_HOOK(ssize_t, recvfrom,
                 (int fd, void *buf, size_t size, int flags, struct sockaddr *from, socklen_t *len),
                 (fd, buf, size, flags, from, len), cp_io_recvfrom(fd, buf, size, flags, from, len))
 
-CP_PARKING_HOOK(ssize_t, write, (int fd, const void *buf, size_t size), (fd, buf, size),
-                cp_io_write(fd, buf, size, 0))
+CP_POSIX_HOOK(ssize_t, write, (int fd, const void *buf, size_t size), (fd, buf, size),
+              cp_posix_write(fd, buf, size, 0))
 CP_PARKING_HOOK(ssize_t, writev, (int fd, const struct iovec *vector, int count),
                 (fd, vector, count), cp_io_writev(fd, vector, count))
-CP_PARKING_HOOK(ssize_t, send, (int fd, const void *buf, size_t size, int flags),
-                (fd, buf, size, flags), cp_io_send(fd, buf, size, flags))
+CP_POSIX_HOOK(ssize_t, send, (int fd, const void *buf, size_t size, int flags),
+              (fd, buf, size, flags), cp_posix_send(fd, buf, size, flags))
 CP_PARKING_HOOK(ssize_t, sendto,
                 (int fd, const void *buf, size_t size, int flags, const struct sockaddr *to,
                  socklen_t len),
@@ -31,10 +31,10 @@ static ssize_t only_error(ssize_t result) {
     return CP_MIN(result, 0);
 }
 
-CP_PARKING_HOOK(int, eventfd_read, (int fd, eventfd_t *value), (fd, value),
-                only_error(cp_io_read(fd, value, sizeof *value)))
-CP_PARKING_HOOK(int, eventfd_write, (int fd, eventfd_t value), (fd, value),
-                only_error(cp_io_write(fd, &value, sizeof value, 0)))
+CP_POSIX_HOOK(int, eventfd_read, (int fd, eventfd_t *value), (fd, value),
+              only_error(cp_posix_read(fd, value, sizeof *value)))
+CP_POSIX_HOOK(int, eventfd_write, (int fd, eventfd_t value), (fd, value),
+              only_error(cp_posix_write(fd, &value, sizeof value, 0)))
 
 static ssize_t send_file(int out, int in, long *offset, size_t size) {
     int64_t wide = offset ? *offset : 0;

@@ -9,19 +9,21 @@
 #include <sys/select.h>
 #include <sys/uio.h>
 
-ssize_t cp_io_read(int fd, void *buffer, size_t size);
+/* These four give -1 and errno instead, so that a hook can jump to them: the CPU mispredicts each
+ * return that follows a system call. The `flags` of a write apply if the fd is a socket. */
+ssize_t cp_posix_read(int fd, void *buffer, size_t size);
+ssize_t cp_posix_recv(int fd, void *buffer, size_t size, int flags);
+ssize_t cp_posix_write(int fd, const void *buffer, size_t size, int flags);
+ssize_t cp_posix_send(int fd, const void *buffer, size_t size, int flags);
+
 ssize_t cp_io_readv(int fd, const struct iovec *vector, int count);
-ssize_t cp_io_recv(int fd, void *buffer, size_t size, int flags);
 ssize_t cp_io_recvfrom(int fd, void *buffer, size_t size, int flags, struct sockaddr *address,
                        socklen_t *length);
 ssize_t cp_io_recvmsg(int fd, struct msghdr *message, int flags);
 /* `timeout` is in nanoseconds, and is updated; NULL: none. */
 int cp_io_recvmmsg(int fd, struct mmsghdr *messages, unsigned count, int flags, int64_t *timeout);
 
-/* `flags` apply if the fd is a socket. */
-ssize_t cp_io_write(int fd, const void *buffer, size_t size, int flags);
 ssize_t cp_io_writev(int fd, const struct iovec *vector, int count);
-ssize_t cp_io_send(int fd, const void *buffer, size_t size, int flags);
 ssize_t cp_io_sendto(int fd, const void *buffer, size_t size, int flags,
                      const struct sockaddr *address, socklen_t length);
 ssize_t cp_io_sendmsg(int fd, const struct msghdr *message, int flags);

@@ -44,10 +44,14 @@ bool cp_mode_disguised(int fd) {
     return cp_mode_visible(fd, status) != status;
 }
 
-void cp_mode_unmark(int fd) {
+bool cp_mode_may_be_disguised(int fd) {
     struct cp_fd *record = cp_fd_find(fd);
     unsigned flags = record ? cp_peek(&record->flags) : 0;
-    if (record && cp_fd_knows_mode(record, flags) && !(flags & CP_FD_DISGUISED))
+    return !record || !cp_fd_knows_mode(record, flags) || flags & CP_FD_DISGUISED;
+}
+
+void cp_mode_unmark(int fd) {
+    if (!cp_mode_may_be_disguised(fd))
         return;
     int status = (int)cp_sys(fcntl, fd, F_GETFL);
     if (cp_mode_visible(fd, status) != status)

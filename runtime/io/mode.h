@@ -34,6 +34,8 @@ CP_INLINE bool cp_mode_nonblocking(int fd, const struct cp_fd *record) {
 /* Makes sure that accept will not block. Returns whether its user expects it to, or -errno. */
 int cp_mode_disguise(int fd, struct cp_fd *record);
 bool cp_mode_disguised(int fd);
+/* The same as far as the table can tell, which lags while a first accept is under way. */
+bool cp_mode_may_be_disguised(int fd);
 /* Takes the mark off, ahead of a change to O_NONBLOCK alone. */
 void cp_mode_unmark(int fd);
 /* A disguised listener has been shut down. If it has stopped listening, the disguise comes off. */

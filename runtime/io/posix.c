@@ -6,11 +6,11 @@
 #include "runtime/env.h"
 
 ssize_t co_read(int fd, void *buf, size_t size) {
-    return cp_posix(cp_io_read(fd, buf, size));
+    return cp_posix_read(fd, buf, size);
 }
 
 ssize_t co_write(int fd, const void *buf, size_t size) {
-    return cp_posix(cp_io_write(fd, buf, size, MSG_NOSIGNAL));
+    return cp_posix_write(fd, buf, size, MSG_NOSIGNAL);
 }
 
 ssize_t co_recvmsg(int fd, struct msghdr *msg, int flags) {

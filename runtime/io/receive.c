@@ -193,10 +193,10 @@ CP_INLINE ssize_t receive_buffer(struct receive *receive) {
     return cp_call_run(&receive->call, try_recv, drained(receive));
 }
 
-ssize_t cp_io_recv(int fd, void *buffer, size_t size, int flags) {
+ssize_t cp_posix_recv(int fd, void *buffer, size_t size, int flags) {
     struct receive receive;
     receive_init(&receive, fd, buffer, size, flags);
-    return receive_buffer(&receive);
+    return cp_posix(receive_buffer(&receive));
 }
 
 static CP_NOINLINE ssize_t read_stream(const struct receive *receive) {
@@ -205,17 +205,17 @@ static CP_NOINLINE ssize_t read_stream(const struct receive *receive) {
 }
 
 /* An unknown fd is taken for a socket, which costs nothing if it is one. */
-ssize_t cp_io_read(int fd, void *buffer, size_t size) {
+ssize_t cp_posix_read(int fd, void *buffer, size_t size) {
     if (CP_UNLIKELY(!size || size > SSIZE_MAX)) /* a receive of no bytes would eat a datagram */
-        return cp_sys(read, fd, buffer, size);
+        return cp_posix(cp_sys(read, fd, buffer, size));
     struct receive receive;
     receive_init(&receive, fd, buffer, size, 0);
     if (CP_LIKELY((cp_call_flags(&receive.call) & CP_FD_KIND) <= CP_FD_SOCKET)) {
         ssize_t result = receive_buffer(&receive);
         if (CP_LIKELY(result != -ENOTSOCK))
-            return result;
+            return cp_posix(result);
     }
-    return read_stream(&receive);
+    return cp_posix(read_stream(&receive));
 }
 
 ssize_t cp_io_readv(int fd, const struct iovec *vector, int count) {

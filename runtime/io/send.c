@@ -74,27 +74,27 @@ CP_INLINE ssize_t send_buffer(struct send *send) {
     return CP_LIKELY(send->done) ? (ssize_t)send->done : result;
 }
 
-ssize_t cp_io_send(int fd, const void *buffer, size_t size, int flags) {
+ssize_t cp_posix_send(int fd, const void *buffer, size_t size, int flags) {
     struct send send;
     send_init(&send, fd, buffer, CP_MIN(size, INT_MAX), flags);
-    return send_buffer(&send);
+    return cp_posix(send_buffer(&send));
 }
 
 static CP_NOINLINE ssize_t write_stream(int fd, const void *buffer, size_t size) {
     return cp_io_stream(fd, &(struct iovec){(void *)buffer, size}, 1, true);
 }
 
-ssize_t cp_io_write(int fd, const void *buffer, size_t size, int flags) {
+ssize_t cp_posix_write(int fd, const void *buffer, size_t size, int flags) {
     if (CP_UNLIKELY(size > SSIZE_MAX))
-        return cp_sys(write, fd, buffer, size);
+        return cp_posix(cp_sys(write, fd, buffer, size));
     struct send send;
     send_init(&send, fd, buffer, CP_MIN(size, INT_MAX), flags);
     if (CP_LIKELY((cp_call_flags(&send.call) & CP_FD_KIND) <= CP_FD_SOCKET)) {
         ssize_t result = send_buffer(&send);
         if (CP_LIKELY(result != -ENOTSOCK))
-            return result;
+            return cp_posix(result);
     }
-    return write_stream(fd, buffer, size);
+    return cp_posix(write_stream(fd, buffer, size));
 }
 
 struct scatter {

@@ -32,6 +32,15 @@ static size_t pipe_room(int out, int capacity) {
     return (size_t)CP_MAX(pages, 1) * PIPE_BUF;
 }
 
+/* A call that has sent something raises no SIGPIPE. */
+static ssize_t write_piece(int fd, const char *piece, size_t size, bool begun) {
+    int saved = errno;
+    ssize_t result = cp_posix_write(fd, piece, size, begun ? MSG_NOSIGNAL : 0);
+    result = result < 0 ? -errno : result;
+    errno = saved;
+    return result;
+}
+
 static ssize_t copy(const struct cp_watch *out, const struct cp_watch *in, int64_t from,
                     size_t size) {
     size_t done = 0, room = CP_MIN(size, PIECE);
@@ -43,7 +52,7 @@ static ssize_t copy(const struct cp_watch *out, const struct cp_watch *in, int64
         ssize_t got = cp_watch_closed(in) || cp_watch_closed(out)
                           ? -EBADF
                           : cp_sys(preadv, in->fd, &vector, 1, at, at >> 32);
-        result = got > 0 ? cp_io_write(out->fd, piece, (size_t)got, done ? MSG_NOSIGNAL : 0) : got;
+        result = got > 0 ? write_piece(out->fd, piece, (size_t)got, done) : got;
         if (result <= 0)
             break;
         done += (size_t)result;

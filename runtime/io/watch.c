@@ -160,8 +160,11 @@ int cp_watch_list_wait(struct cp_watch_list *list, int64_t until) {
         cp_fd_unlock(item->watch.record);
         item->watch.options |= CP_WATCH_AGAIN;
     }
-    if ((over || (list->stoppers && !join_stoppers(co, list))) && cp_wait_claim(co))
-        cp_wait_wake(co, 0);
+    if ((over || (list->stoppers && !join_stoppers(co, list))) && cp_wait_claim(co)) {
+        withdraw_list(co);
+        cp_poke(&co->state, CP_RUNNING);
+        return 0;
+    }
     return heard ? cp_wait_park(co, until) : nap(co, next_nap(&list->naps), until);
 }
 

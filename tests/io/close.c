@@ -305,3 +305,25 @@ Test(io_close, a_wait_goes_on_in_both_a_forked_child_and_its_parent) {
         co_release(co);
     }
 }
+
+static void *poll_two(void *arg) {
+    const int *fds = arg;
+    struct pollfd both[2] = {{.fd = fds[0], .events = POLLIN}, {.fd = fds[1], .events = POLLPRI}};
+    return as_pointer(co_poll(NULL, both, 2, -1));
+}
+
+Test(io_close, a_close_that_races_with_the_start_of_a_poll_ends_it) {
+    co_pool_t *pool = pool_of(1);
+    uint64_t seed = 2;
+    for (int round = 0; round < scaled(3000); round++) {
+        int fds[2];
+        unix_pair(fds);
+        co_task_t *poller = spawn_on(pool, 0, poll_two, fds);
+        for (int64_t end = co_now() + random_below(&seed, 40000); co_now() < end;)
+            continue;
+        co_close(fds[1]);
+        cr_assert(result_of(poller) >= 1);
+        co_close(fds[0]);
+    }
+    co_pool_free(pool);
+}
