@@ -17,7 +17,20 @@ static atomic_uint *own_stripe(void) {
     return &stripes[hash >> (64 - STRIPE_BITS)].readers;
 }
 
+static __thread bool registered;
+
+/* liburcu would do it on the first read, and may set errno as it makes room. */
+static CP_COLD void register_thread(void) {
+    int saved = errno;
+    if (!forked)
+        urcu_bp_register_thread();
+    registered = true;
+    errno = saved;
+}
+
 void cp_rcu_enter(void) {
+    if (CP_UNLIKELY(!registered))
+        register_thread();
     if (CP_UNLIKELY(forked))
         atomic_fetch_add(own_stripe(), 1);
     else

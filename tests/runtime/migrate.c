@@ -143,6 +143,22 @@ Test(migrate, a_task_can_visit_another_pool) {
     co_pool_free(pool);
 }
 
+static void *tour_every_worker(void *arg) {
+    for (int worker = 0; worker < co_pool_threads(pool); worker++) {
+        errno = EDOM;
+        int error = move_to(worker), seen = errno;
+        expect_eq(error, 0);
+        expect_eq(seen, EDOM);
+    }
+    return arg;
+}
+
+Test(migrate, the_first_move_from_each_of_many_threads_keeps_errno) {
+    pool = pool_of(40);
+    result_of(spawn_on(pool, 0, tour_every_worker, NULL));
+    co_pool_free(pool);
+}
+
 enum { TRAVELLERS = 200 };
 
 static void *travel(void *number) {
