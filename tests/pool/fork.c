@@ -76,6 +76,7 @@ static void finish_inherited_coroutines(void *arg) {
 }
 
 Test(forks, a_child_keeps_the_coroutines_of_its_thread_and_the_parent_loses_no_event) {
+    SKIP_IN("tsan", "the tool ignores locks after a fork with threads");
     unix_pair(fds);
     call_start(&reader, read_a_byte, &fds[0]);
     call_start(&sleeper, nap, as_pointer(7));

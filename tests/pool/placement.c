@@ -43,7 +43,7 @@ static void *spawn_and_get_stuck(void *gate) {
 
 Test(placement, an_idle_worker_takes_the_tasks_behind_a_stuck_one) {
     pool = pool_of(2);
-    for (children = 0; children < 5000; children = children * 8 + 1) {
+    for (children = 0; children < scaled(5000); children = children * 8 + 1) {
         struct gate gate = {0};
         runs = 0;
         co_sleep(CO_MS(children % 2 * 15)); /* both workers are asleep, or have just been busy */

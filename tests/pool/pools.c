@@ -174,7 +174,8 @@ static void *submit_until_refused(void *arg) {
     intptr_t accepted = 0;
     int error;
     while (!(error = co_spawn(NULL, &(co_spawn_opts_t){.pool = arg}, count_up, &ran)))
-        accepted++;
+        if (++accepted % scaled(5000) == 0) /* keeps the backlog bounded */
+            wait_until(ran == accepted);
     expect_eq(error, -ESHUTDOWN);
     return as_pointer(accepted);
 }

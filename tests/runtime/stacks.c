@@ -19,30 +19,25 @@ static void run_on_stack_of(int size, co_fn_t fn, void *arg) {
     stCoRoutine_t *co;
     stCoRoutineAttr_t attr = {.stack_size = size};
     require(co_create(&co, &attr, fn, arg) == 0);
-    attr.stack_size = 1; /* it was copied */
+    memset(&attr, 0xff, sizeof attr); /* it was copied */
     co_resume(co);
     co_release(co);
 }
 
-static void use_stacks_to_the_full(void *arg) {
-    (void)arg;
+Test(stacks, a_stack_has_the_size_that_was_asked_for) {
     run_on_stack_of(0, use_stack, as_pointer(120));
     run_on_stack_of(-5, use_stack, as_pointer(120));
     run_on_stack_of((64 << 10) + 1, use_stack, as_pointer(60));
     run_on_stack_of(4 << 20, use_stack, as_pointer(4000));
     run_as_task(use_stack, as_pointer(120));
     co_spawn_opts_t opts = {.stack_size = 1 << 20};
-    result_of(spawn_with(opts, use_stack, as_pointer(1000)));
+    expect_eq(result_of(spawn_with(opts, use_stack, as_pointer(1000))), 1);
     opts.share_stack = true;
-    result_of(spawn_with(opts, use_stack, as_pointer(1000)));
+    expect_eq(result_of(spawn_with(opts, use_stack, as_pointer(1000))), 1);
     co_pool_opts_t pool_opts = {.threads = 1, .stack_size = 2 << 20};
     require(co_pool_create(&opts.pool, &pool_opts) == 0);
-    result_of(spawn_in(opts.pool, use_stack, as_pointer(2000)));
+    expect_eq(result_of(spawn_in(opts.pool, use_stack, as_pointer(2000))), 1);
     co_pool_free(opts.pool);
-}
-
-Test(stacks, a_stack_has_the_size_that_was_asked_for) {
-    cr_expect(succeeds_in_child(use_stacks_to_the_full, NULL));
 }
 
 static void *use_a_large_stack(void *arg) {
@@ -73,7 +68,14 @@ static void *leap(void *arg) {
 }
 
 static void overflow_a_task(void *arg) {
-    result_of(spawn_with((co_spawn_opts_t){.name = "deep one"}, recurse, arg));
+    char name[] = "deep one";
+    co_task_t *task = spawn_with((co_spawn_opts_t){.name = name, .env = co_env_id()}, recurse, arg);
+    memset(name, 0, sizeof name); /* it was copied */
+    result_of(task);
+}
+
+static void overflow_on_a_worker(void *arg) {
+    run_as_task(recurse, arg);
 }
 
 static void overflow_a_share_stack(void *arg) {
@@ -89,6 +91,7 @@ static void leap_past_the_end(void *arg) {
 static void expect_overflows_to_be_named(void) {
     SKIP_IN("asan tsan valgrind", "the tool reports the fault itself");
     cr_expect(dies_saying("deep one", overflow_a_task, NULL));
+    cr_expect(dies_saying("overflow", overflow_on_a_worker, NULL));
     cr_expect(dies_saying("overflow", overflow_a_share_stack, NULL));
     cr_expect(dies_saying("overflow", leap_past_the_end, NULL));
 }

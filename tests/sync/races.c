@@ -170,7 +170,7 @@ TASK_TEST(races, calls_that_wake_never_switch) {
     co_detach(spawn_parked(opts, count_turns, &turns));
     int before = turns;
     co_mutex_unlock(&mutex);
-    for (int i = 0; i < 2000; i++) {
+    for (int i = 0; i < 200 + scaled(2000); i++) {
         spawn_detached(opts, count_up, &turns);
         co_cancel(sleeper);
         co_chan_close(closing);
