@@ -28,8 +28,8 @@ static void after_fork(void) {
 }
 
 static void after_fork_in_child(void) {
-    struct co_pool *pool;
-    cds_list_for_each_entry (pool, &pools, link) {
+    for (struct cds_list_head *at = pools.next; at != &pools; at = at->next) {
+        struct co_pool *pool = cds_list_entry(at, struct co_pool, link);
         pool->inherited = true;
         atomic_store(&pool->stopping, true);
         pthread_mutex_init(&pool->lock, NULL);

@@ -155,7 +155,8 @@ void cp_env_sweep_all(void);
 
 /* Guards the list of all envs, and keeps each coroutine's env from closing. */
 extern pthread_mutex_t cp_envs_lock;
-extern struct cds_list_head cp_envs;
+/* Under that lock: the env that follows `env`, or the first after NULL. NULL at the end. */
+struct cp_env *cp_env_after(struct cp_env *env);
 
 /* Gives the env an id and lists it. */
 void cp_env_publish(struct cp_env *env);

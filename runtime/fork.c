@@ -10,23 +10,19 @@
 #include <string.h>
 
 static void lock_all(void) {
-    struct cp_env *env;
     pthread_mutex_lock(&cp_envs_lock);
     pthread_mutex_lock(&cp_stacks_lock);
-    cds_list_for_each_entry (env, &cp_envs, peer) {
+    for (struct cp_env *env = NULL; (env = cp_env_after(env));)
         cp_spin_lock(&env->coros_lock);
-    }
     cp_spin_lock(&cp_depot_lock);
     cp_spin_lock(&cp_log_lock);
 }
 
 static void unlock_all(void) {
-    struct cp_env *env;
     cp_spin_unlock(&cp_log_lock);
     cp_spin_unlock(&cp_depot_lock);
-    cds_list_for_each_entry (env, &cp_envs, peer) {
+    for (struct cp_env *env = NULL; (env = cp_env_after(env));)
         cp_spin_unlock(&env->coros_lock);
-    }
     pthread_mutex_unlock(&cp_stacks_lock);
     pthread_mutex_unlock(&cp_envs_lock);
 }
@@ -87,9 +83,8 @@ static void in_child(void) {
     cp_rcu_after_fork();
     cp_locks_after_fork();
 
-    struct cp_env *env;
-    struct cp_env *next;
-    cds_list_for_each_entry_safe (env, next, &cp_envs, peer) {
+    for (struct cp_env *env = cp_env_after(NULL), *next; env; env = next) {
+        next = cp_env_after(env);
         if (env != cp_thread.env)
             drop_env(env);
     }

@@ -29,7 +29,8 @@ void cp_memory_trim(void) {
 #include <malloc.h>
 
 static void *allocate(size_t size) {
-    return size % CP_CACHE_LINE ? malloc(size) : aligned_alloc(CP_CACHE_LINE, size);
+    size_t alignment = CP_MIN(size & -size, (size_t)2 * CP_CACHE_LINE);
+    return alignment < CP_CACHE_LINE ? malloc(size) : aligned_alloc(alignment, size);
 }
 
 static void deallocate(void *memory, size_t size) {
