@@ -144,8 +144,8 @@ static bool channels(void) {
 /* After an error it tries again, so no byte may have been lost. */
 static char read_byte(int fd) {
     char byte = 0;
-    while (!ok_posix(co_read(fd, &byte, 1)))
-        continue;
+    while (co_read(fd, &byte, 1) < 0 && errno != ECONNRESET)
+        ok(-errno);
     return byte;
 }
 
@@ -157,9 +157,25 @@ static void answer(int fd, void *arg) {
     require(co_write(fd, &byte, 1) == 1);
 }
 
+static atomic_bool serving;
+
 static void *serve(void *listener) {
-    require(co_net_serve((int)as_number(listener), NULL, answer, NULL) == 0);
+    serving = ok(co_net_serve((int)as_number(listener), NULL, answer, NULL));
     return NULL;
+}
+
+/* False if the server refuses or resets the connection. */
+static bool is_answered(const char *address) {
+    int fd;
+    while ((fd = co_net_dial(address)) < 0) {
+        if (fd == -ECONNREFUSED || fd == -ECONNRESET)
+            return false;
+        ok(fd);
+    }
+    require(co_sleep(CO_MS(2)) == 0);
+    bool answered = co_write(fd, "x", 1) == 1 && read_byte(fd) == 'x';
+    co_close(fd);
+    return answered;
 }
 
 static void ask_a_server(co_pool_t *pool) {
@@ -169,17 +185,14 @@ static void ask_a_server(co_pool_t *pool) {
     char address[CO_ADDRESS_MAX];
     require(co_net_address(listener, address, sizeof address) == 0);
     co_task_t *server;
+    serving = true;
     if (!ok(co_spawn(&server, &(co_spawn_opts_t){.pool = pool}, serve, as_pointer(listener)))) {
         co_close(listener);
         return;
     }
     for (int client = 0; client < 3; client++) {
-        int fd = co_net_dial(address);
-        if (!ok(fd))
-            continue;
-        require(co_sleep(CO_MS(2)) == 0);
-        require(co_write(fd, "x", 1) == 1 && read_byte(fd) == 'x');
-        co_close(fd);
+        if (!is_answered(address))
+            wait_until(!serving); /* a server that has started drops no client */
     }
     co_cancel(server);
     result_of(server);

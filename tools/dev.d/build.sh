@@ -18,7 +18,10 @@ generate() {
 configure() {
     tree=$build/$1
     local options=(--prefix="$tree/prefix" --enable-werror="${werror:-no}" "${@:2}")
-    [[ -f $tree/options && $(<"$tree/options") == "${options[*]}" ]] && return
+    if [[ -f $tree/options && $(<"$tree/options") == "${options[*]}" ]]; then
+        logged "$tree/configure.log" make -C "$tree" Makefile
+        return
+    fi
     rm -rf "$tree"
     mkdir -p "$tree"
     logged "$tree/configure.log" env -C "$tree" "$source_dir/configure" "${options[@]}"
