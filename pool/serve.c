@@ -203,6 +203,8 @@ static int accept_one(struct server *server) {
 }
 
 static int accept_until_stopped(struct server *server) {
+    /* A thread with no env would have to wake now and then to look for a stop. */
+    bool borrowed = !cp_thread.env && cp_env_open(NULL);
     int error = 0;
     while (!error && !must_stop(server)) {
         if (is_full(server))
@@ -210,6 +212,8 @@ static int accept_until_stopped(struct server *server) {
         else
             error = accept_one(server);
     }
+    if (borrowed)
+        co_env_close();
     return error;
 }
 

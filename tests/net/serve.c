@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/resource.h>
 
 SUITE(serve);
 
@@ -42,6 +43,26 @@ Test(serve, works_from_a_plain_thread) {
     pthread_t thread = start_thread(server_run, &server);
     expect_works_until_shutdown(&server);
     join_thread(thread);
+}
+
+static void *serve_and_count_sleeps(void *server) {
+    struct rusage before, after;
+    int fds = open_fd_count();
+    co_set_deadline(co_now() + CO_MS(400));
+    getrusage(RUSAGE_THREAD, &before);
+    server_run(server);
+    getrusage(RUSAGE_THREAD, &after);
+    expect_eq(open_fd_count(), fds - 1);
+    return as_pointer(after.ru_nvcsw - before.ru_nvcsw);
+}
+
+Test(serve, an_idle_plain_thread_sleeps_through_and_keeps_no_fd) {
+    struct server server = {.opts.spawn.pool = pool_of(1)};
+    server_open(&server);
+    intptr_t sleeps = join_thread(start_thread(serve_and_count_sleeps, &server));
+    if (!in_mode(SLOW_MODES))
+        cr_expect_lt(sleeps, 14); /* looking for a stop on a timer would take over 20 */
+    co_pool_free(server.opts.spawn.pool);
 }
 
 Test(serve, works_from_a_coroutine_and_lets_its_neighbours_run) {

@@ -17,12 +17,15 @@ static void expect_quiet_pause(const struct server *server, int started) {
     expect_eq(server->started, started);
 }
 
-/* Each client gets its turn once those before it have left. */
+/* Each client gets its turn once others have left. */
 static void expect_served_in_turn(const int *clients) {
+    char byte;
     for (int i = 0; i < CLIENTS; i++) {
-        cr_expect(echoes(clients[i]), "client %d was dropped", i);
+        co_write(clients[i], "x", 1);
         shutdown(clients[i], SHUT_WR);
     }
+    for (int i = 0; i < CLIENTS; i++)
+        cr_expect_eq(co_read(clients[i], &byte, 1), 1, "client %d was dropped", i);
 }
 
 static void connect_all(const struct server *server, int *clients) {
@@ -125,7 +128,7 @@ static void expect_survives_without_fds(bool from_task) {
 
     close(spare); /* not by a handler, so serve has to find out for itself */
     expect_served_in_turn(clients);
-    expect_eq(log_count(""), 1);
+    expect_eq(log_count("co_net_serve"), 1);
     co_pool_free(server.opts.spawn.pool);
     wait_until(server.returned);
     expect_eq(server.result, 0);

@@ -79,6 +79,26 @@ Test(serve_stop, a_request_that_has_arrived_is_still_offered) {
     expect_eq(server.last_wait, -ESHUTDOWN);
 }
 
+static void read_and_ask_late(int fd, void *server) {
+    char bytes[8];
+    expect_eq(co_net_wait_request(fd), 0);
+    expect_eq(co_read(fd, bytes, sizeof bytes), 1); /* short, so the socket is known to be empty */
+    co_write(fd, bytes, 1);
+    co_sem_wait(&go_on);
+    echo_requests(fd, server);
+}
+
+Test(serve_stop, a_wait_that_begins_after_the_stop_ends_at_once) {
+    struct server server = {.handler = read_and_ask_late, .opts.grace = AN_HOUR};
+    server_start(&server, 1);
+    served_client_of(&server);
+    co_cancel(server.task);
+    wait_for_listener_to_close(&server);
+    co_sem_post(&go_on, 1);
+    server_stop(&server);
+    expect_eq(server.last_wait, -ESHUTDOWN);
+}
+
 Test(serve_stop, a_deadline_stops_it_and_is_kept) {
     struct server server = {.opts.spawn.pool = pool_of(1)};
     server_open(&server);

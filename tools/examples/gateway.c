@@ -49,14 +49,14 @@ static long fetch(const char *url, struct page *page) {
 
 /* Returns a status, or 0. Without Redis it still asks the origin. The connection is not kept: one
  * whose call a deadline has cut short could hand its late reply to the next request. */
-static long look_up(const char *url, struct page *page) {
+static long look_up(const char *url, struct page *page, int64_t deadline) {
     int fd = co_net_dial(redis_address);
     redisContext *redis = fd < 0 ? NULL : redisConnectFd(fd);
     redisReply *cached = redis ? redisCommand(redis, "GET %s", url) : NULL;
-    long status;
+    long status = 0;
     if (cached && cached->type == REDIS_REPLY_STRING) {
         status = append(cached->str, 1, cached->len, page) == cached->len ? 200 : 0;
-    } else {
+    } else if (co_now() < deadline) {
         status = fetch(url, page);
         if (status == 200 && cached)
             freeReplyObject(redisCommand(redis, "SET %s %b EX 60", url, page->bytes, page->size));
@@ -92,7 +92,7 @@ static void answer(int fd, void *arg) {
         return;
     struct page page = {0};
     char *url = read_request(fd);
-    long status = url ? look_up(url, &page) : 400;
+    long status = url ? look_up(url, &page, deadline) : 400;
     if (!status) {
         status = co_now() >= deadline ? 504 : 502;
         page.size = 0;
