@@ -33,7 +33,8 @@ static void receive_once(struct draft *draft, const char *end) {
     pick(draft, draft->socket ? "read readv recv recv recvfrom recvmsg __recv_chk"
                               : "read readv __read_chk");
     pick(draft, end);
-    pick(draft, "0 1 3 8 8 20 100 100 5000");
+    /* On TCP, a receive of nothing ends at any stir of the socket, not only at input. */
+    pick(draft, strncmp(draft->kind, "tcp", 3) ? "0 1 3 8 20 100 100 5000" : "1 3 8 20 100 5000");
     pick(draft, "0 0 0 0 MSG_PEEK MSG_DONTWAIT MSG_WAITALL MSG_WAITALL MSG_TRUNC "
                 "MSG_WAITALL+MSG_DONTWAIT MSG_PEEK+MSG_DONTWAIT");
 }
