@@ -107,8 +107,9 @@ static ssize_t try_gather(struct cp_call *call) {
     struct gather *gather = (struct gather *)call;
     struct msghdr *whole = gather->receive.buffer;
     int fd = call->watch.fd, flags = gather->receive.flags;
-    while (gather->done < gather->receive.size) {
-        bool ended = cp_call_flags(call) & CP_FD_TROUBLED && cp_sys_ready(fd, POLLRDHUP);
+    /* Once it has enough it waits no more, but still takes what a buffer's end has cut off. */
+    for (bool cut = false; gather->done < gather->receive.size || cut;) {
+        bool ended = cp_sys_ready(fd, POLLRDHUP);
         if ((ended && only_error_left(fd)) || at_urgent_mark(fd))
             return 0;
         struct iovec spare;
@@ -117,7 +118,8 @@ static ssize_t try_gather(struct cp_call *call) {
         cp_cursor_describe(&gather->cursor, &rest, &spare);
         ssize_t result = cp_sys(recvmsg, fd, &rest, flags | MSG_DONTWAIT);
         if (result <= 0)
-            return result;
+            return gather->done < gather->receive.size ? result : 0;
+        cut = (size_t)result == total_size(rest.msg_iov, rest.msg_iovlen);
         cp_fd_rights_moved(&rest, true);
         whole->msg_controllen = rest.msg_controllen;
         whole->msg_flags |= rest.msg_flags;

@@ -33,8 +33,7 @@ static void receive_once(struct draft *draft, const char *end) {
     pick(draft, draft->socket ? "read readv recv recv recvfrom recvmsg __recv_chk"
                               : "read readv __read_chk");
     pick(draft, end);
-    /* On TCP, a receive of nothing ends at any stir of the socket, not only at input. */
-    pick(draft, strncmp(draft->kind, "tcp", 3) ? "0 1 3 8 20 100 100 5000" : "1 3 8 20 100 5000");
+    pick(draft, "0 1 3 8 8 20 100 100 5000");
     pick(draft, "0 0 0 0 MSG_PEEK MSG_DONTWAIT MSG_WAITALL MSG_WAITALL MSG_TRUNC "
                 "MSG_WAITALL+MSG_DONTWAIT MSG_PEEK+MSG_DONTWAIT");
 }
@@ -84,9 +83,12 @@ static void configure(struct draft *draft, const char *end) {
 /* A UDP socket stays open, or its peer would send to a port that may be someone else's. */
 static void hang_up(struct draft *draft, const char *end) {
     if (draft->socket && (below(draft, 2) || !strcmp(draft->kind, "udp"))) {
-        words(draft, "; shutdown");
+        /* SHUT_WR stirs this end's reader by accident, and TCP then lets one return that wants
+         * no bytes, or fewer than the low-water mark. */
+        bool output_only = below(draft, 2);
+        words(draft, output_only ? "; maybe shutdown" : "; shutdown");
         pick(draft, end);
-        pick(draft, "SHUT_WR SHUT_WR SHUT_RD SHUT_RDWR");
+        pick(draft, output_only ? "SHUT_WR" : "SHUT_RD SHUT_RDWR");
         return;
     }
     words(draft, "; maybe");
