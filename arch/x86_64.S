@@ -22,8 +22,8 @@
 .macro save_context
     sub $56, %rsp
     .cfi_def_cfa_offset 64
-    stmxcsr (%rsp)
     fnstcw 4(%rsp)
+    stmxcsr (%rsp)
     mov %r15, 8(%rsp)
     mov %r14, 16(%rsp)
     mov %r13, 24(%rsp)
@@ -61,20 +61,23 @@ end cp_context_start
 
 function cp_context_switch
     save_context
-    mov %rsi, %rsp
 .Lrestore:
-    /* Loading these is cheaper than waiting to compare them. */
-    ldmxcsr (%rsp)
-    fldcw 4(%rsp)
-    mov 56(%rsp), %rcx
-    mov 8(%rsp), %r15
-    mov 16(%rsp), %r14
-    mov 24(%rsp), %r13
-    mov 32(%rsp), %r12
-    mov 40(%rsp), %rbx
-    mov 48(%rsp), %rbp
+    mov 56(%rsi), %rcx
+    mov 8(%rsi), %r15
+    mov 16(%rsi), %r14
+    mov 24(%rsi), %r13
+    mov 32(%rsi), %r12
+    mov 40(%rsi), %rbx
+    mov 48(%rsi), %rbp
+    /* Loading MXCSR is cheaper than waiting to compare it; for the x87 word it is the reverse. */
+    ldmxcsr (%rsi)
+    movzwl 4(%rsp), %eax
+    cmp 4(%rsi), %ax
+    jne .Lload_x87
+.Lleave:
+    .cfi_remember_state
     mov %edx, %eax
-    add $64, %rsp
+    lea 64(%rsi), %rsp
     .cfi_def_cfa_offset 0
     .cfi_register %rip, %rcx
     .cfi_restore %rbp
@@ -84,6 +87,10 @@ function cp_context_switch
     .cfi_restore %r14
     .cfi_restore %r15
     jmp *%rcx
+.Lload_x87:
+    .cfi_restore_state
+    fldcw 4(%rsi)
+    jmp .Lleave
 end cp_context_switch
 
 function cp_context_switch_via
@@ -94,6 +101,8 @@ function cp_context_switch_via
     mov %r8, %rdi
     call *%rcx
     mov %ebx, %edx
+    mov %rax, %rsi
+    fldcw 4(%rsi)
     mov %rax, %rsp
     jmp .Lrestore
 end cp_context_switch_via

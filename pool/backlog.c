@@ -71,7 +71,7 @@ size_t cp_lane_take(struct cp_lane *lane, struct co_task **tasks, size_t most, b
     for (bool spliced = !fetch; count < most;) {
         struct cp_message *message = cp_message_dequeue(&lane->out);
         if (message) {
-            cp_prefetch_to_write(cp_queue_first(&lane->out));
+            cp_prefetch_to_write(message->ahead);
             tasks[count++] = caa_container_of(message, struct co_task, message);
         } else if (!spliced) {
             cp_queue_splice(&lane->out, &lane->in);

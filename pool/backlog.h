@@ -116,6 +116,7 @@ static inline uint64_t cp_lane_size(struct cp_lane *lane) {
 
 /* Returns whether the task is the first since the last were taken. */
 static inline bool cp_lane_post(struct cp_lane *lane, struct co_task *task) {
+    task->message.ahead = cp_record_ahead(&cp_thread.records);
     atomic_fetch_add(&lane->posted, 1);
     cp_chaos_point();
     return cp_message_enqueue(&lane->in, &task->message);

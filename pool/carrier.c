@@ -53,8 +53,8 @@ static void no_longer_fresh(struct cp_coro *co, struct co_task *task) {
     if (!(co->flags & CP_FRESH))
         return;
     co->flags &= (uint16_t)~CP_FRESH;
-    if (task->pool && cp_peek(cp_brief_slot(task->pool, task->fn)) == task->fn)
-        cp_poke(cp_brief_slot(task->pool, task->fn), NULL);
+    if (task->pool && cp_task_brief(task))
+        cp_poke(cp_brief_slot(task), CP_LASTING);
 }
 
 bool cp_carrier_cancelled(struct cp_coro *co, bool watch) {
@@ -89,8 +89,8 @@ void cp_carrier_moving(struct cp_coro *co, bool arrived) {
 
 CP_INLINE void count_at_home(struct cp_worker *worker, const struct cp_coro *co,
                              const struct co_task *task) {
-    if (co->kind == &never_waited && cp_peek(cp_brief_slot(task->pool, task->fn)) != task->fn)
-        cp_poke(cp_brief_slot(task->pool, task->fn), task->fn);
+    if (co->kind == &never_waited && !cp_peek(cp_brief_slot(task)))
+        cp_poke(cp_brief_slot(task), (uintptr_t)task->fn);
     atomic_store_explicit(&worker->finished, cp_peek(&worker->finished) + 1, memory_order_release);
 }
 

@@ -44,7 +44,7 @@ struct cp_worker {
     co_stats_t last; /* its env's counters, from just before `env` became NULL */
 };
 
-enum { CP_WATCH_NONE = -1, CP_WATCH_WANTED = -2, CP_BRIEF_FUNCTIONS = 64 };
+enum { CP_WATCH_NONE = -1, CP_WATCH_WANTED = -2, CP_BRIEF_FUNCTIONS = 256, CP_LASTING = 1 };
 
 struct co_pool {
     int threads;
@@ -62,8 +62,10 @@ struct co_pool {
     atomic_size_t kick_depth;
     _Alignas(2 * CP_CACHE_LINE) _Atomic uint64_t sleepers[1024 / 64]; /* may have woken since */
 
-    /* Functions whose last task ended without waiting. Their tasks are not worth placing. */
-    _Alignas(2 * CP_CACHE_LINE) _Atomic(co_fn_t) brief[CP_BRIEF_FUNCTIONS];
+    /* Functions whose tasks have all ended without waiting, and so are not worth placing. A slot is
+     * written at most twice: with its function, and with CP_LASTING once a task of that has parked.
+     */
+    _Alignas(2 * CP_CACHE_LINE) atomic_uintptr_t brief[CP_BRIEF_FUNCTIONS];
 
     _Alignas(2 * CP_CACHE_LINE) atomic_size_t admitted;     /* counted only under `max_tasks` */
     _Atomic uint64_t spawned_elsewhere, finished_elsewhere; /* on no worker of ours */
@@ -133,8 +135,12 @@ struct cp_worker *cp_place_choose(struct co_pool *pool);
 /* Sends the task to a peer that has clearly fewer than `load` tasks, if it finds one. */
 bool cp_place_elsewhere(struct cp_worker *worker, int load, struct co_task *task);
 
-static inline _Atomic(co_fn_t) *cp_brief_slot(struct co_pool *pool, co_fn_t fn) {
-    return &pool->brief[(uintptr_t)fn / 16 % CP_BRIEF_FUNCTIONS];
+static inline atomic_uintptr_t *cp_brief_slot(const struct co_task *task) {
+    return &task->pool->brief[(uintptr_t)task->fn / 16 % CP_BRIEF_FUNCTIONS];
+}
+
+static inline bool cp_task_brief(const struct co_task *task) {
+    return cp_peek(cp_brief_slot(task)) == (uintptr_t)task->fn;
 }
 
 /* steal.c */

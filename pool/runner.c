@@ -108,8 +108,7 @@ struct co_task *cp_runner_take(struct cp_env *env, int others) {
         if (!task)
             env->tasks_waiting = false;
         if (!task || others <= 0 || source == PINNED || source == PLACED ||
-            worker->pool->threads == 1 ||
-            cp_peek(cp_brief_slot(worker->pool, task->fn)) == task->fn ||
+            worker->pool->threads == 1 || cp_task_brief(task) ||
             !cp_place_elsewhere(worker, others, task))
             return task;
     }

@@ -10,9 +10,10 @@ enum {
     /* Stack tops differ by up to 31 lines, so that they fall into different cache sets, and still
      * leave half of the first page to frames. */
     STAGGER_LINES = 32,
+    ALIGNED_RECORDS = 1 << 17,
     IDLE_KEEP = 16,
     IDLE_KEEP_BYTES = 2 << 20,
-    BUSY_KEEP = 16384,
+    GUEST_KEEP = 4096,  /* beyond the env's own: stacks that came by migration */
     LOOPLESS_KEEP = 64, /* where no loop runs, nothing would trim the cache */
     TRIM_BATCH = 256,
     BURST = 1024 /* coroutines that end before the allocator is asked to give memory back */
@@ -20,10 +21,10 @@ enum {
 
 #define TRIM_PERIOD (500 * CP_MS)
 
-/* A record on a share stack is packed tight; the others begin at a cache line. */
-static size_t record_size(bool shared) {
+/* A record begins at a cache line, unless there are so many that memory matters more. */
+static size_t record_size(bool packed) {
     size_t lines = (sizeof(struct cp_coro) + CP_CACHE_LINE - 1) / CP_CACHE_LINE;
-    return shared ? sizeof(struct cp_coro) : lines * CP_CACHE_LINE;
+    return packed ? sizeof(struct cp_coro) : lines * CP_CACHE_LINE;
 }
 
 static void count_stack(struct cp_env *env, const struct cp_coro *co, uint64_t change) {
@@ -58,20 +59,23 @@ bool cp_on_share_stack(const struct cp_coro *co, const void *address) {
            (uintptr_t)address - (uintptr_t)co->share->stack < co->share->set->stack_size;
 }
 
-static struct cp_coro *allocate(size_t stack_size, struct cp_shares *shares, co_env_id_t env) {
-    struct cp_coro *co = cp_zalloc(record_size(shares));
+static struct cp_coro *allocate(size_t stack_size, struct cp_shares *shares, struct cp_env *env) {
+    bool packed = shares || cp_peek(&env->counters.stacks) > ALIGNED_RECORDS;
+    struct cp_coro *co = cp_zalloc(record_size(packed));
     if (!co)
         return NULL;
-    int error = shares ? cp_share_join(shares, co, env) : 0;
+    co->packed = packed;
+    int error = shares ? cp_share_join(shares, co, env->id) : 0;
     if (shares && !error) {
         co->flags = CP_SHARED;
         return co;
     }
     if (!shares && (co->stack = cp_stack_take(stack_size, &co->arena))) {
         co->stack_size = (uint32_t)stack_size;
+        env->stacks.made++;
         return co;
     }
-    cp_free(co, record_size(shares));
+    cp_free(co, record_size(packed));
     /* Two threads cannot take turns on a stack, but a private one serves as well. */
     return error == -EBUSY ? allocate(shares->stack_size, NULL, env) : NULL;
 }
@@ -79,12 +83,14 @@ static struct cp_coro *allocate(size_t stack_size, struct cp_shares *shares, co_
 static void destroy(struct cp_env *env, struct cp_coro *co) {
     if (env)
         cp_coro_unlink(env, co);
+    if (env && env->stacks.made && !(co->flags & CP_SHARED))
+        env->stacks.made--;
     cp_note_context_gone(&co->notes);
     if (co->flags & CP_SHARED)
         cp_share_leave(co);
     else
         cp_stack_give(co->arena, co->stack);
-    cp_free(co, record_size(co->flags & CP_SHARED));
+    cp_free(co, record_size(co->packed));
 }
 
 static struct cp_coro *bin_pop(struct cp_stack_bin *bin) {
@@ -122,7 +128,7 @@ struct cp_coro *cp_coro_create(struct cp_env *env, size_t stack_size, struct cp_
         co = bin_pop(bin);
         co->flags = 0;
     } else {
-        if (!(co = allocate(stack_size, shares, env->id)))
+        if (!(co = allocate(stack_size, shares, env)))
             return NULL;
         co->waiter.co = co;
         cp_poke(&co->env, env);
@@ -165,7 +171,9 @@ static bool cache(struct cp_env *env, struct cp_coro *co) {
     if (!bin && !(bin = bin_assign(env, co->stack_size)))
         return false;
     if (bin->count >= bin->keep) {
-        if (bin->count >= (env->loops ? BUSY_KEEP : CP_MIN((uint32_t)LOOPLESS_KEEP, 4 * bin->keep)))
+        size_t most = env->loops ? env->stacks.made + GUEST_KEEP
+                                 : CP_MIN((uint32_t)LOOPLESS_KEEP, 4 * bin->keep);
+        if (bin->count >= most)
             return false;
         schedule_trim(env);
     }

@@ -111,6 +111,7 @@ struct cp_coro {
         };
     };
     uint32_t stack_size; /* of the private stack, or the room in `image` */
+    bool packed;         /* allocated without padding */
     struct cp_notes notes;
 };
 

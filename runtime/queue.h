@@ -14,7 +14,10 @@ struct cp_env;
 /* `deliver` runs on the receiving thread, in its loop, and must not wait. */
 struct cp_message {
     struct cds_wfcq_node node;
-    void (*deliver)(struct cp_env *env, struct cp_message *message);
+    union {
+        void (*deliver)(struct cp_env *env, struct cp_message *message);
+        void *ahead; /* outside an inbox: what may come a few places later, for prefetching */
+    };
 };
 
 struct cp_queue {

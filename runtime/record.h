@@ -5,7 +5,7 @@
 
 #include "runtime/spinlock.h"
 
-enum { CP_RECORD_SIZE = CP_CACHE_LINE, CP_MAGAZINE_SIZE = 254, CP_RECORD_LOOKAHEAD = 6 };
+enum { CP_RECORD_SIZE = CP_CACHE_LINE, CP_MAGAZINE_SIZE = 254, CP_RECORD_LOOKAHEAD = 8 };
 
 struct cp_magazine {
     struct cp_magazine *next;
@@ -27,13 +27,19 @@ void cp_record_give_slow(struct cp_records *records, void *record);
 /* Frees the thread's records, and those that no thread has. */
 void cp_records_release(struct cp_records *records);
 
+/* The record that will be taken a few calls from now, or NULL. */
+CP_INLINE void *cp_record_ahead(const struct cp_records *records) {
+    unsigned count = records->count;
+    return count >= CP_RECORD_LOOKAHEAD ? records->open->records[count - CP_RECORD_LOOKAHEAD]
+                                        : NULL;
+}
+
 /* NULL: no memory. */
 CP_INLINE void *cp_record_take(struct cp_records *records) {
     if (CP_UNLIKELY(!records->count))
         return cp_record_take_slow(records);
     unsigned index = --records->count;
-    if (index >= CP_RECORD_LOOKAHEAD) /* another core may have had it last */
-        cp_prefetch_to_write(records->open->records[index - CP_RECORD_LOOKAHEAD]);
+    cp_prefetch_to_write(cp_record_ahead(records)); /* another core may have had it last */
     return records->open->records[index];
 }
 

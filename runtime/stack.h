@@ -18,6 +18,7 @@ struct cp_stack_cache {
         uint32_t keep;   /* how many stay when the env is idle */
     } bins[CP_CACHED_SIZES];
     int64_t trim_at; /* CO_NEVER while there is nothing to give back */
+    size_t made;     /* stacks that the env has taken, less those it has given back */
     size_t ended;    /* coroutines freed since memory was last given back */
 };
 

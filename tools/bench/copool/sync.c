@@ -13,7 +13,7 @@ static void make_chans(long count, size_t item_size, size_t capacity) {
         CHECK(co_chan_create(&chans[i], item_size, capacity) == 0);
 }
 
-static void ask(long question) {
+static inline void ask(long question) {
     long answer;
     CHECK(co_chan_send(chans[0], &question) == 0);
     CHECK(co_chan_recv(chans[1], &answer) == 0 && answer == question);
