@@ -15,6 +15,7 @@ static void set_name(struct cp_coro *co, const char *name) {
     struct cp_env *env = cp_env_of(co);
     cp_spin_lock(&env->coros_lock);
     co->name = name;
+    co->flags = name ? co->flags | CP_NAMED : co->flags & (uint16_t)~CP_NAMED;
     cp_spin_unlock(&env->coros_lock);
 }
 
@@ -28,6 +29,7 @@ static CP_NOINLINE void apply_extras(struct cp_coro *co, const struct cp_task_ex
 /* `place`: the carrier's CP_SHARED and CP_AT_HOME for this task. */
 CP_INLINE void begin(struct cp_coro *co, struct co_task *task, unsigned place) {
     co->task = task;
+    co->task_fn = task->fn;
     co->kind = &never_waited;
     co->flags = (uint16_t)(place | CP_CARRIER | CP_HOOKS | CP_UNWATCHED | CP_FRESH);
     cp_coro_clear_limits(co);
@@ -109,7 +111,7 @@ CP_INLINE void end(struct cp_runner *runner, struct cp_coro *co, struct co_task 
                    void *result) {
     if (CP_UNLIKELY(co->flags & CP_ENROLLED))
         cp_group_unenrol(task->group, co);
-    if (CP_UNLIKELY(co->name))
+    if (CP_UNLIKELY(co->flags & CP_NAMED))
         set_name(co, NULL);
     count_finished(runner, co, task);
     co->task = NULL;

@@ -70,6 +70,8 @@ struct co_pool {
     _Alignas(2 * CP_CACHE_LINE) atomic_size_t admitted;     /* counted only under `max_tasks` */
     _Atomic uint64_t spawned_elsewhere, finished_elsewhere; /* on no worker of ours */
 
+    _Atomic uint64_t spawned_scraped; /* the most that co_pool_metrics has reported */
+
     pthread_mutex_t lock; /* guards the rest; its holder does not park */
     pthread_cond_t progress;
     int running; /* threads that have been created and not joined */

@@ -136,6 +136,7 @@ struct cp_coro *cp_runner_start(struct cp_env *env, struct co_task *task) {
         return NULL;
     }
     co->task = task;
+    co->task_fn = task->fn;
     cp_coro_prepare(co, cp_carrier_main);
     cp_poke(&co->state, CP_RUNNING);
     runner->carriers++;

@@ -37,9 +37,8 @@ uint64_t cp_pool_live(struct co_pool *pool) {
 void cp_stats_of_env(const struct cp_env *env, co_stats_t *stats) {
     const struct cp_counters *counters = &env->counters;
     int64_t idle = cp_peek(&counters->idle_ns);
-    int64_t idle_since = cp_peek(&counters->idle_since);
     int64_t now = cp_now();
-    idle += idle_since ? now - idle_since : 0;
+    idle += idle < 0 ? now : 0;
     *stats = (co_stats_t){.migrations = cp_peek(&counters->migrations),
                           .wakeups = cp_peek(&counters->wakeups),
                           .stalls = cp_peek(&counters->stalls),

@@ -1,6 +1,7 @@
 /* A worker's thread, from its start to its exit. */
 #include "pool/runner.h"
 
+#include "runtime/diag/monitor.h"
 #include "runtime/log.h"
 #include "runtime/loop.h"
 #include "runtime/settings.h"
@@ -37,13 +38,15 @@ static int pin_thread(const struct cp_worker *worker) {
 }
 
 static int open_env(struct cp_worker *worker) {
-    int error = pin_thread(worker);
+    int error = cp_monitor_enter(); /* first, so that its thread is not pinned */
+    error = error ? error : pin_thread(worker);
     struct cp_env *env = error ? NULL : cp_env_open(&error);
     if (!env)
         return error;
     if (!worker->pool->core_each)
         env->spin_ns = 0;
     cp_poke(&env->owner, worker);
+    cp_monitor_ring();
     worker->env_id = env->id;
     atomic_store(&worker->env, env);
     return 0;
@@ -100,6 +103,7 @@ void *cp_worker_main(void *arg) {
         atomic_store(&worker->env, NULL);
         cp_env_close(env);
     }
+    cp_monitor_leave();
     report(pool, &pool->exited, 0);
     return NULL;
 }

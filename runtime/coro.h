@@ -45,13 +45,13 @@ enum cp_flag {
     CP_DOOMED = 1 << 6,    /* released while running: freed once it stops */
     CP_CARRIER = 1 << 7,   /* made by a pool, to run tasks */
     CP_OVERDUE = 1 << 8,   /* was cancelled or late at its last checkpoint */
-    CP_AT_HOME =
-        1 << 11,       /* a carrier on a worker of its task's pool, with that pool's usual stack */
-    CP_FRESH = 1 << 9, /* its task has neither parked nor migrated */
-    CP_ENROLLED = 1 << 10 /* `member` is in its group's list */
+    CP_FRESH = 1 << 9,     /* its task has neither parked nor migrated */
+    CP_ENROLLED = 1 << 10, /* `member` is in its group's list */
+    CP_AT_HOME = 1 << 11,  /* a carrier on a worker of its task's pool, with its usual stack */
+    CP_NAMED = 1 << 12     /* its task has a name */
 };
 
-/* Something that a coroutine owns until it ends: specifics, scratch memory, a name. */
+/* Something that a coroutine owns until it ends: specifics, scratch memory. */
 struct cp_local {
     struct cp_local *next;
     /* Frees it, and identifies its kind. It runs on a task or thread that ends, and may wait
@@ -98,7 +98,10 @@ struct cp_coro {
         struct cds_list_head member; /* a carrier: in its task's group */
     };
     struct co_task *task; /* what a carrier runs now; else NULL */
-    const char *name;     /* of that task, or NULL; changes under its env's `coros_lock` */
+    union {
+        co_fn_t task_fn;  /* that task's function, for diagnostics */
+        const char *name; /* CP_NAMED: both change under its env's `coros_lock` */
+    };
 
     union {
         struct { /* a private stack */
@@ -155,7 +158,9 @@ CP_INLINE bool cp_hooks_park(const struct cp_coro *co) {
     return co && (co->flags & CP_HOOKS) && !co->no_park;
 }
 
-/* Starts a detached thread of the library's own, with every signal blocked. 0 or -errno. */
+/* Starts a thread of the library's own, with every signal blocked, joinable or detached. Returns 0
+ * or -errno. */
+int cp_thread_create(pthread_t *thread, const char *name, void *(*fn)(void *), void *arg);
 int cp_thread_start(const char *name, void *(*fn)(void *), void *arg);
 
 /* A coroutine of `env` in state CP_NEW, on one of `shares` or else on a stack of `stack_size`

@@ -9,6 +9,7 @@
 #include "runtime/switch.h"
 
 #include <string.h>
+#include <unistd.h>
 
 enum { SCRATCH_SIZE = 64 << 10 }; /* a signal handler or the log function may run on it */
 
@@ -42,6 +43,7 @@ static int init(struct cp_env *env) {
         return -EINVAL;
     memset(env, 0, offsetof(struct cp_env, wheel));
     env->thread = &cp_thread;
+    env->tid = gettid();
     env->spin_ns = spin_us * CP_US;
     env->stacks.trim_at = CO_NEVER;
     env->sweep.deliver = deliver_sweep;
@@ -78,6 +80,7 @@ struct cp_env *cp_env_open(int *error) {
         cp_poke(&main->env, env);
         cp_thread.env = env;
         cp_env_publish(env);
+        cp_observe_open(env);
     }
     errno = saved;
     return env;
@@ -144,6 +147,7 @@ void cp_env_close(struct cp_env *env) {
     cp_thread.env = NULL;
     cp_poke(&cp_thread.main.env, NULL);
     cp_thread.main.flags &= (uint16_t)~CP_HOOKS;
+    cp_observe_close(env);
     cp_env_close_fds(env);
     cp_stack_give(env->scratch_arena, env->scratch_top - SCRATCH_SIZE);
     cp_free(env, sizeof *env);

@@ -3,11 +3,13 @@
  *   who                        may touch
  *   its own thread             everything
  *   any thread, under RCU      `id`, `owner` and `inbox`
- *   inside cp_env_each         those, `counters`, `thread`, and `coros` under `coros_lock` */
+ *   inside cp_env_each         those, `counters`, `thread`, `tid`, and `coros` under `coros_lock`
+ */
 #ifndef CP_RUNTIME_ENV_H
 #define CP_RUNTIME_ENV_H
 
 #include "runtime/coro.h"
+#include "runtime/observer.h"
 #include "runtime/spinlock.h"
 #include "runtime/stack.h"
 
@@ -60,9 +62,8 @@ struct cp_counters {
     _Atomic uint64_t wakeups;    /* from a sleep */
     _Atomic uint64_t migrations; /* arrivals */
     _Atomic uint64_t stacks, stack_bytes;
-    _Atomic int64_t idle_ns;    /* finished sleeps and spins */
-    _Atomic int64_t idle_since; /* when the present one began; 0 while busy */
-    _Atomic uint64_t stalls;    /* written by the watchdog */
+    _Atomic int64_t idle_ns; /* of sleeps and spins. Negative during one: add the present time */
+    _Atomic uint64_t stalls; /* written by the watchdog */
 };
 
 struct cp_env {
@@ -107,6 +108,8 @@ struct cp_env {
     void (*on_left)(struct cp_env *env, struct cp_coro *co); /* and what becomes of it */
     int64_t opened_at;
     struct cp_counters counters;
+    struct cp_observed observed;
+    pid_t tid;
 
     struct cp_queue received; /* taken from the inbox, and not delivered yet */
 

@@ -8,6 +8,7 @@
 #include "runtime/switch.h"
 
 #include <string.h>
+#include <unistd.h>
 
 static void lock_all(void) {
     pthread_mutex_lock(&cp_envs_lock);
@@ -59,6 +60,7 @@ static void renew_env(struct cp_env *env) {
     int error = cp_env_open_fds(env);
     if (error)
         cp_log("cannot renew the env of a forked child: %s", strerror(-error));
+    env->tid = gettid();
     env->host_polls = false;
     cp_poke(&env->sweep_posted, false);
 

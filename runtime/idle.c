@@ -101,14 +101,17 @@ static void doze(struct cp_env *env, int64_t until) {
     } else if (!cp_env_receive(env)) {
         sched_yield(); /* a sender is half way through */
     }
-    cp_poke(&env->inbox.doze, CP_AWAKE);
+    /* Store `doze` before loading `unwatched`. Pairs with the watchdog's store-then-load. */
+    atomic_store(&env->inbox.doze, CP_AWAKE);
+    if (CP_UNLIKELY(atomic_load(&env->observed.unwatched)))
+        cp_observe_wake(env);
 }
 
 void cp_loop_idle(struct cp_env *env, int64_t until) {
     int64_t began = env->now;
     int64_t due = cp_loop_next_due(env);
     until = CP_MIN(until, due);
-    cp_poke(&env->counters.idle_since, began);
+    cp_count(&env->counters.idle_ns, -began);
 
     bool found = false;
     if (env->woken_by_inbox && env->spin_ns && cp_spin_worthwhile(&env->spins)) {
@@ -119,6 +122,5 @@ void cp_loop_idle(struct cp_env *env, int64_t until) {
         doze(env, until);
 
     cp_loop_set_clock(env, env->now == began ? cp_now() : env->now);
-    cp_count(&env->counters.idle_ns, env->now - began);
-    cp_poke(&env->counters.idle_since, 0);
+    cp_count(&env->counters.idle_ns, env->now);
 }

@@ -1,6 +1,7 @@
 #include "runtime/share.h"
 
 #include "arch/context.h"
+#include "runtime/env.h"
 #include "runtime/log.h"
 #include "runtime/memory.h"
 #include "runtime/stack.h"
@@ -100,9 +101,13 @@ static CP_NOINLINE void resize_image(struct cp_coro *co, size_t used) {
         cp_log("no memory to save %zu bytes of a share stack: this thread waits for some", used);
     for (unsigned round = 0; !image; image = cp_alloc(room))
         cp_backoff(&round);
-    cp_free(co->image, co->stack_size);
+    char *old_image = co->image;
+    size_t old_room = co->stack_size;
+    cp_spin_lock(&cp_thread.env->coros_lock); /* co_dump may be reading the old one */
     co->image = image;
     co->stack_size = (uint32_t)room;
+    cp_spin_unlock(&cp_thread.env->coros_lock);
+    cp_free(old_image, old_room);
 }
 
 static void evict(struct cp_coro *co) {

@@ -116,7 +116,8 @@ CP_INLINE int cp_suspend(struct cp_env *env, struct cp_coro *co) {
 
 /* cp_wait_park with no time limit, inline. */
 CP_INLINE int cp_wait_park_fast(struct cp_coro *co) {
-    if (CP_UNLIKELY(co->flags & (CP_MAIN | CP_DEADLINE | CP_CANCELLED | CP_UNWATCHED)))
+    if (CP_UNLIKELY(co->flags & (CP_MAIN | CP_DEADLINE | CP_CANCELLED | CP_UNWATCHED)) ||
+        CP_UNLIKELY(co->resumer))
         return cp_wait_park(co, CO_NEVER);
     return cp_suspend(cp_env_of(co), co);
 }

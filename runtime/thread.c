@@ -68,18 +68,22 @@ struct cp_coro *cp_thread_enter(void) {
     return main;
 }
 
-int cp_thread_start(const char *name, void *(*fn)(void *), void *arg) {
-    pthread_t thread;
+int cp_thread_create(pthread_t *thread, const char *name, void *(*fn)(void *), void *arg) {
     sigset_t all;
     sigset_t mask;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &mask);
-    int error = pthread_create(&thread, NULL, fn, arg);
+    int error = pthread_create(thread, NULL, fn, arg);
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
-    if (error)
-        return -error;
-    (void)pthread_setname_np(thread, name);
-    return -pthread_detach(thread);
+    if (!error)
+        (void)pthread_setname_np(*thread, name);
+    return -error;
+}
+
+int cp_thread_start(const char *name, void *(*fn)(void *), void *arg) {
+    pthread_t thread;
+    int error = cp_thread_create(&thread, name, fn, arg);
+    return error ? error : -pthread_detach(thread);
 }
 
 int *co_errno_location(void) {

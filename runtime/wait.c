@@ -190,6 +190,8 @@ int cp_wait_park(struct cp_coro *co, int64_t until) {
         until = error ? CO_NEVER : CP_MIN(until, co->deadline);
     }
     struct cp_env *env = cp_env_of(co);
+    if (env && !env->loops) /* no loop keeps the clock that tells co_dump when the wait began */
+        env->now_ms = (uint32_t)(cp_now() / CP_MS);
     if (env && until != CO_NEVER) {
         cp_wheel_add(&env->wheel, &co->timer, until);
         cp_loop_timer_added(env);

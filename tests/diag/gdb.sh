@@ -1,0 +1,50 @@
+#!/bin/bash
+# The gdb script lists coroutines and shows their backtraces, live and in a core file.
+set -euo pipefail
+: "${top_srcdir:?}" "${top_builddir:?}"
+
+subject=$top_builddir/tests/diag/subject
+debug() { timeout 100 gdb -nx -batch -iex 'set debuginfod enabled off' "$@" 2>&1; }
+[[ ${COPOOL_TEST_MODE:-default} =~ ^(default|clang)$ ]] || exit 77
+debug -ex 'python import gdb.unwinder' || exit 77
+
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+commands=(-ex "source $top_srcdir/tools/gdb/copool_gdb.py" -ex 'co list' -ex 'co bt private'
+    -ex 'co bt sharer 1 full' -ex 'co bt 7 full' -ex 'co bt outer_work' -ex 'co bt nobody'
+    -ex 'echo afterwards\n' -ex backtrace)
+
+# expect OUTPUT PATTERN..., where each pattern must match on from the one before.
+expect() {
+    local rest=$1 pattern
+    for pattern in "${@:2}"; do
+        if [[ $rest != *"$pattern"* ]]; then
+            printf '%s\n\nExpected next: %s\n' "$1" "$pattern"
+            exit 1
+        fi
+        rest=${rest#*"$pattern"}
+    done
+}
+
+check() {
+    expect "$1" 'task private: waiting for sem' 'task sharer 6: waiting' 'task outer_work: running' \
+        'task private' ' inner_wait (' ' outer_wait (' ' cp_carrier_main (' \
+        'task sharer 1' ' inner_wait (' 'ticket = 7001' ' outer_wait (' ' cp_carrier_main (' \
+        'task sharer 6' ' inner_wait (' 'ticket = 7006' ' outer_wait (' \
+        'task outer_work' ' inner_work (' ' outer_work (' \
+        'No coroutine is called "nobody"' afterwards ' all_set (' ' outer_work ('
+}
+
+live=$(debug -ex 'break all_set' -ex run "${commands[@]}" -ex "co gcore $work/saved" -ex continue \
+    "$subject" || true)
+[[ $live != *'ptrace: Operation not permitted'* ]] || exit 77
+check "$live"
+expect "$live" '"subject/0"' 'exited normally'
+check "$(debug "${commands[@]}" "$subject" "$work/saved" || true)"
+
+# The kernel's own core file, where it is written to the process's folder.
+cd "$work"
+if [[ $(</proc/sys/kernel/core_pattern) == core ]] && ulimit -c unlimited; then
+    debug -ex 'break all_set' -ex run -ex delete -ex 'signal SIGABRT' "$subject" >/dev/null
+    check "$(debug "${commands[@]}" "$subject" core* || true)"
+fi

@@ -1,0 +1,97 @@
+#include "tests/diag/scene.h"
+
+SUITE(counters);
+
+static void *nothing(void *unused) {
+    return unused;
+}
+
+static void *take(void *sem) {
+    return as_pointer(co_sem_wait(sem));
+}
+
+Test(counters, follow_tasks_from_the_queue_to_their_end) {
+    co_pool_t *pool = pool_of(1);
+    struct hold hold;
+    co_sem_t sem = {0};
+    co_group_t group = {0};
+    co_task_t *hog = start_hog(pool, 0, NULL, &hold);
+    for (int i = 0; i < 10; i++)
+        require(co_spawn(NULL, &(co_spawn_opts_t){.pool = pool, .group = &group}, take, &sem) == 0);
+    for (int worker = -1; worker <= 0; worker++) {
+        co_stats_t stats = stats_of(pool, worker);
+        expect_eq(stats.spawned, 11);
+        expect_eq(stats.queued, 10);
+        expect_eq(stats.live, 11);
+        expect_eq(stats.finished, 0);
+    }
+    stop_hog(hog, &hold);
+    wait_until(stats_of(pool, -1).queued == 0);
+    expect_eq(stats_of(pool, -1).live, 10);
+    expect_eq(stats_of(pool, -1).stacks, 10);
+    expect_eq(stats_of(pool, 0).stack_bytes, 10 * (128 << 10));
+
+    co_sem_post(&sem, 10);
+    expect_eq(co_group_wait(&group), 0);
+    expect_eq(co_pool_shutdown(pool, 0), 0);
+    expect_eq(stats_of(pool, -1).finished, 11);
+    expect_eq(stats_of(pool, -1).live, 0);
+    expect_eq(stats_of(pool, -1).stack_bytes, 0);
+    co_pool_free(pool);
+}
+
+Test(counters, split_time_into_busy_and_idle_as_it_passes) {
+    int64_t began = co_now();
+    co_pool_t *pool = pool_of(2);
+    struct hold hold;
+    wait_until(stats_of(pool, 0).idle_ns > 0);
+    co_task_t *hog = start_hog(pool, 0, NULL, &hold);
+    co_stats_t before = stats_of(pool, 0);
+    co_sleep(CO_MS(30));
+    co_stats_t after = stats_of(pool, 0);
+    cr_expect_geq(after.busy_ns - before.busy_ns, CO_MS(30));
+    expect_eq(after.idle_ns, before.idle_ns);
+    wait_until(stats_of(pool, 1).idle_ns > CO_MS(30));
+    co_stats_t whole = stats_of(pool, -1);
+    cr_expect_leq(whole.busy_ns + whole.idle_ns, 2 * (uint64_t)(co_now() - began));
+    stop_hog(hog, &hold);
+    co_pool_free(pool);
+}
+
+static void *nap_and_move(void *pool) {
+    wait_until(stats_of(pool, 0).wakeups > 0);
+    return as_pointer(co_migrate(co_pool_env(pool, 1)));
+}
+
+Test(counters, count_a_migration_once_where_it_arrives) {
+    co_pool_t *pool = pool_of(2);
+    expect_eq(result_of(spawn_on(pool, 0, nap_and_move, pool)), 0);
+    expect_eq(stats_of(pool, 0).migrations, 0);
+    expect_eq(stats_of(pool, 1).migrations, 1);
+    expect_eq(stats_of(pool, -1).migrations, 1);
+    co_pool_free(pool);
+}
+
+static void *spawn_then_spin(void *hold) {
+    require(co_go(nothing, NULL) == 0);
+    return hog_thread(hold);
+}
+
+Test(counters, count_a_steal_on_the_thief) {
+    co_pool_t *pool = pool_of(2);
+    struct hold hold = {0};
+    co_task_t *hog = spawn_on(pool, 0, spawn_then_spin, &hold);
+    wait_until(stats_of(pool, 1).finished == 1);
+    expect_eq(stats_of(pool, 1).steals, 1);
+    expect_eq(stats_of(pool, 0).steals, 0);
+    stop_hog(hog, &hold);
+    co_pool_free(pool);
+}
+
+Test(counters, threads_have_their_pools_name) {
+    co_pool_t *pool;
+    cr_assert_eq(
+        co_pool_create(&pool, &(co_pool_opts_t){.name = "a-rather-long-name", .threads = 2}), 0);
+    cr_expect(thread_named("a-rather-long/0") && thread_named("a-rather-long/1"));
+    co_pool_free(pool);
+}
