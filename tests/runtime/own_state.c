@@ -78,6 +78,7 @@ static atomic_int backtraces;
 static void take_backtrace(int signal) {
     (void)signal;
     void *frames[32];
+    /* NOLINTNEXTLINE(bugprone-signal-handler): safe once the unwinder is loaded */
     backtraces += backtrace(frames, COUNT_OF(frames)) > 0;
 }
 

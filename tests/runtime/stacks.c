@@ -10,8 +10,9 @@ SUITE(stacks);
 static void *use_stack(void *kib) {
     size_t size = (size_t)as_number(kib) << 10;
     volatile char *bytes = __builtin_alloca(size);
-    for (size_t used = 512; used <= size; used += 512)
+    for (size_t used = 512; used < size; used += 512)
         bytes[size - used] = 1;
+    bytes[0] = 1;
     return as_pointer(bytes[0]);
 }
 

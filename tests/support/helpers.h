@@ -61,8 +61,11 @@ intptr_t join_thread(pthread_t thread);
 /* Waits, for a minute at most, until `condition` holds. The caller's thread runs its coroutines
  * meanwhile, and the caller's deadline and cancellation make no difference. */
 #define wait_until(condition)                                                                      \
-    for (int64_t wait_began = co_now(); !(condition);)                                             \
-    wait_a_moment(wait_began, #condition, __FILE__, __LINE__)
+    do {                                                                                           \
+        int64_t wait_began = co_now();                                                             \
+        while (!(condition))                                                                       \
+            wait_a_moment(wait_began, #condition, __FILE__, __LINE__);                             \
+    } while (0)
 void wait_a_moment(int64_t began, const char *what, const char *file, int line);
 
 /* A coroutine on the caller's thread that counts 10 ms sleeps: it stops if the thread blocks. */
