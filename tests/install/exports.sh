@@ -1,5 +1,5 @@
 #!/bin/bash
-# The library exports the pinned names, libc's names and nothing else, with no symbol versions.
+# The library exports the pinned names, the hooks and nothing else, with no symbol versions.
 set -euo pipefail
 export LC_ALL=C
 library=${top_builddir:?}/.libs/libcopool.so
@@ -9,6 +9,11 @@ exports() {
     nm --dynamic --defined-only --format=just-symbols "$1" | sort -u
 }
 
-libc=$(${CC:?} -print-file-name=libc.so.6)
-comm -23 <(exports "$library") <(exports "$libc" | sed 's/@.*//' | sort -u) |
+hookable() {
+    exports "$(${CXX:?} -print-file-name=libc.so.6)"
+    exports "$($CXX -print-file-name=libstdc++.so)" | grep ^__cxa_guard
+    echo __ppoll64_chk # new in glibc 2.37
+}
+
+comm -23 <(exports "$library") <(hookable | sed 's/@.*//' | sort -u) |
     diff -u "${top_srcdir:?}/tests/install/exports.txt" -

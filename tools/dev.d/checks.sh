@@ -5,7 +5,7 @@
 check() {
     local name=$1 log=$results/$mode/${1//\//-}.log began=$SECONDS status=0 verdict=PASS
     top_srcdir=$source_dir top_builddir=$tree COPOOL_TEST_MODE=${test_mode:-$mode} \
-        timeout --foreground -k 10 900 env -C "$tree" "${@:2}" >"$log" 2>&1 </dev/null || status=$?
+        timeout --foreground -k 10 "${patience:-400}" env -C "$tree" "${@:2}" >"$log" 2>&1 </dev/null || status=$?
 
     # A Criterion program counts as its tests.
     local passed=1 failed=0

@@ -109,7 +109,7 @@ mode_coverage() {
 }
 
 mode_install() {
-    check tests/install/package.sh "$source_dir/tests/install/package.sh"
+    patience=900 check tests/install/package.sh "$source_dir/tests/install/package.sh"
 }
 
 # configure_cross DEBIAN-ARCHITECTURE COMPILER-TRIPLET LOADER CPPFLAGS
