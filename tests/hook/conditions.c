@@ -200,6 +200,7 @@ static void give_and_see_it_taken(void *arg) {
 }
 
 Test(pthread_conditions, a_forked_child_signals_only_its_own_waiters) {
+    SKIP_IN("tsan", "its runtime can deadlock in the child of a threaded process");
     co_pool_t *pool = pool_of(1);
     co_task_t *task = spawn_and_settle(pool, take, &stock);
     stCoRoutine_t *co = start_coroutine(take_with_hooks, &stock);
