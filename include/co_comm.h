@@ -2,7 +2,12 @@
 #ifndef CO_COMM_H
 #define CO_COMM_H
 
-#include "copool.h"
+#include "co_routine.h"
+
+/* As in <copool.h>, whose other names a libco program may be using for itself. */
+struct co_mutex;
+extern "C" __attribute__((visibility("default"))) void co_mutex_lock(struct co_mutex *mutex);
+extern "C" __attribute__((visibility("default"))) void co_mutex_unlock(struct co_mutex *mutex);
 
 class clsCoMutex {
   public:
@@ -12,15 +17,15 @@ class clsCoMutex {
 
     /* Parks while another holds it. Not recursive. */
     void CoLock() {
-        co_mutex_lock(&mutex_);
+        co_mutex_lock(reinterpret_cast<co_mutex *>(mutex_));
     }
 
     void CoUnLock() {
-        co_mutex_unlock(&mutex_);
+        co_mutex_unlock(reinterpret_cast<co_mutex *>(mutex_));
     }
 
   private:
-    co_mutex_t mutex_;
+    uint64_t mutex_[4]; /* a co_mutex_t */
 };
 
 class clsSmartLock {

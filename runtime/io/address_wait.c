@@ -172,6 +172,7 @@ int cp_relay_start(void) {
         sem_init(&relay.bell, 0, 0);
         error = cp_thread_start("copool-relay", run_relay, NULL);
         atomic_store(&relay.started, !error);
+        ring(); /* for news that came while it was starting */
     }
     cp_spin_unlock(&relay.starting);
     return error ? -EAGAIN : 0;

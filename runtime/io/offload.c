@@ -134,7 +134,9 @@ static bool run_job(struct runner *self) {
     job->type->run(job);
     if (job->epoch != offload.epoch) /* the job forked, and this is the child */
         return false;
-    if (cp_self()->flags & CP_DEADLINE)
+    struct cp_coro *co = cp_self(); /* the next job inherits nothing */
+    co->flags &= ~CP_HOOKS;
+    if (co->flags & CP_DEADLINE)
         co_set_deadline(CO_NEVER);
 
     lock();
@@ -311,7 +313,8 @@ int cp_job_run(struct cp_job *job) {
     int error = job->type->stop == CP_STOP_NEVER ? 0 : cp_wait_error(co);
     if (error) /* fails like any wait, which lets others run */
         return cp_sleep_until(co, CO_NEVER, true);
-    if (is_runner && (co->flags & CP_MAIN)) { /* waiting for another thread could take them all */
+    /* Offload threads that waited for one another could use them all up. */
+    if (is_runner && (co->flags & CP_MAIN) && job->type->lane != CP_LANE_STAND_IN) {
         cp_job_run_here(job);
         return 0;
     }

@@ -190,6 +190,25 @@ Test(resolver, a_deadline_or_cancellation_abandons_a_look_up) {
     stub_dns_stop();
 }
 
+static void *resolve_in_both_ways(void *unused) {
+    struct addrinfo *list;
+    require(getaddrinfo(NULL, "80", &(struct addrinfo){.ai_flags = AI_ADDRCONFIG}, &list) == 0);
+    freeaddrinfo(list);
+    cr_expect_not_null(gethostbyname("10.0.0.1"));
+    resolve(as_pointer(1));
+    return unused;
+}
+
+Test(resolver, the_smallest_stack_will_do) {
+    SKIP_IN("asan tsan", "their frames are larger");
+    start_stub(0);
+    co_pool_t *pool = pool_of(1);
+    co_spawn_opts_t opts = {.pool = pool, .stack_size = 16384};
+    result_of(spawn_with(opts, resolve_in_both_ways, NULL));
+    co_pool_free(pool);
+    stub_dns_stop();
+}
+
 Test(resolver, a_dead_resolver_leaves_half_the_threads_to_other_work) {
     setenv("COPOOL_BLOCKING_THREADS", "4", 1);
     start_stub(0);

@@ -166,6 +166,25 @@ Test(offload, a_nested_call_needs_no_second_thread) {
     expect_eq(as_number(result), 5);
 }
 
+static void *change_own_state(void *unused) {
+    co_init_curr_thread_env();
+    co_enable_hook_sys();
+    co_set_deadline(1);
+    expect_eq(join_thread(start_thread(add_one, NULL)), 1);
+    return unused;
+}
+
+static void *expect_fresh_state(void *unused) {
+    cr_expect(!co_is_enable_sys_hook() && co_set_deadline(CO_NEVER) == CO_NEVER);
+    return unused;
+}
+
+Test(offload, a_call_inherits_nothing_from_the_one_before) {
+    setenv("COPOOL_BLOCKING_THREADS", "1", 1);
+    expect_eq(co_blocking(change_own_state, NULL, NULL), 0);
+    expect_eq(co_blocking(expect_fresh_state, NULL, NULL), 0);
+}
+
 Test(offload, a_bad_thread_limit_is_refused_and_named) {
     setenv("COPOOL_BLOCKING_THREADS", "many", 1);
     log_capture();

@@ -35,6 +35,11 @@ struct stShop_t {
     int takings, served;
 };
 
+// libco has no such name, so programs make their own.
+static void co_sleep(int ms) {
+    co_poll(co_get_epoll_ct(), NULL, 0, ms);
+}
+
 static void *customer(void *arg) {
     stShop_t *shop = (stShop_t *)arg;
     CHECK(request->id == 0 && (uintptr_t)request->note % 64 == 0);
@@ -45,7 +50,7 @@ static void *customer(void *arg) {
 
     clsSmartLock lock(&shop->till);
     int before = shop->takings;
-    co_poll(co_get_epoll_ct(), NULL, 0, 1);
+    co_sleep(1);
     CHECK(request->id == price && reply->id == 0);
     shop->takings = before + price;
     shop->served++;

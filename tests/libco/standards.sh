@@ -18,6 +18,9 @@ try_compiler() {
     for header in coctx co_closure co_comm co_routine_specific; do
         "$1" -std=c++11 "${flags[@]}" -fsyntax-only -x c++ - <<<"#include <$header.h>"
     done
+    "$1" -std=c++11 "${flags[@]}" -fsyntax-only -include copool.h -include co_comm.h \
+        -include co_routine_specific.h -x c++ - \
+        <<<'static_assert(sizeof(clsCoMutex) == sizeof(co_mutex_t), "");'
 }
 
 for compiler in g++ clang++; do
