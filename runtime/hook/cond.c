@@ -127,11 +127,13 @@ static int as_c11(int error) {
     return error == 0 ? thrd_success : error == ETIMEDOUT ? thrd_timedout : thrd_error;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `arguments` is a list in its own
 #define WAIT(name, parameters, arguments, limit, convert)                                          \
     CP_HOOK(int, name, parameters) {                                                               \
         int result = may_park() ? wait_parked(cond, mutex, limit) : USE_LIBC;                      \
         return result == USE_LIBC ? CP_REAL(name) arguments : convert(result);                     \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define TIMED_WAITS(timedwait, clockwait, c11_timedwait, type)                                     \
     WAIT(timedwait, (void *cond, void *mutex, const struct type *time), (cond, mutex, time),       \

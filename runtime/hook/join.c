@@ -45,11 +45,13 @@ static int join_parked(pthread_t thread, void **value, struct cp_limit limit) {
     return result;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `arguments` is a list in its own
 #define JOIN(name, parameters, arguments, limit)                                                   \
     CP_HOOK(int, name, parameters) {                                                               \
         int result = cp_hooked() ? join_parked(thread, value, limit) : USE_LIBC;                   \
         return result == USE_LIBC ? CP_REAL(name) arguments : result;                              \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define TIMED_JOINS(timedjoin, clockjoin, type)                                                    \
     JOIN(timedjoin, (pthread_t thread, void **value, const struct type *time),                     \

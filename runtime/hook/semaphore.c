@@ -95,11 +95,13 @@ static int wait_parked(sem_t *sem, struct cp_limit limit) {
     return (is_shared(sem) ? wait_shared : wait_private)(sem, limit);
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `arguments` is a list in its own
 #define WAIT(name, parameters, arguments, limit)                                                   \
     CP_HOOK(int, name, parameters) {                                                               \
         int result = cp_hooked() ? wait_parked(sem, limit) : USE_LIBC;                             \
         return result == USE_LIBC ? CP_REAL(name) arguments : (int)cp_posix(result);               \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define TIMED_WAITS(timedwait, clockwait, type)                                                    \
     WAIT(timedwait, (void *sem, const struct type *time), (sem, time),                             \

@@ -15,7 +15,9 @@ static void *use_private_names(void *value) {
     expect_eq(setenv("CLIENT", "a", 1), 0);
     co_sleep(CO_MS(1));
     expect_eq(setenv("REQUEST", "kept", 0), 0);
-    expect_eq(setenv("REQUEST", getenv("REQUEST"), 1), 0);
+    const char *own = getenv("REQUEST");
+    require(own);
+    expect_eq(setenv("REQUEST", own, 1), 0);
     cr_expect_str_eq(getenv("REQUEST"), value);
     expect_eq(unsetenv("REQUEST"), 0);
     cr_expect_null(getenv("REQUEST"));

@@ -160,7 +160,7 @@ static void *resolve_held_name(void *unused) {
 
 static void *give_up_on_each(void *unused) {
     co_set_deadline(co_now() + CO_MS(20));
-    expect_eq(resolve_held_name(NULL), ETIMEDOUT);
+    expect_eq(as_number(resolve_held_name(NULL)), ETIMEDOUT);
     co_set_deadline(co_now() + CO_MS(20));
     cr_expect(!gethostbyname("held.h1.test") && h_errno == NETDB_INTERNAL && errno == ETIMEDOUT);
     struct sockaddr_in in = address_of(5);

@@ -87,8 +87,8 @@ Test(offload, only_a_call_that_has_not_started_can_be_stopped) {
     wait_until(entered == 1);
     co_task_t *queued = spawn_in(pool, block_on_gate, NULL);
     co_set_deadline(co_now() + CO_MS(20));
-    expect_eq(block_on_gate(NULL), -ETIMEDOUT);
-    expect_eq(block_on_gate(NULL), -ETIMEDOUT);
+    expect_eq(as_number(block_on_gate(NULL)), -ETIMEDOUT);
+    expect_eq(as_number(block_on_gate(NULL)), -ETIMEDOUT);
     co_set_deadline(CO_NEVER);
     co_cancel(started);
     co_cancel(queued);
