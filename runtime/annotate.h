@@ -35,6 +35,15 @@ CP_NOTE bool cp_on_valgrind(void) {
 #endif
 }
 
+/* ThreadSanitizer runs a signal's handler only once the thread is back from a raw system call. */
+CP_NOTE bool cp_signals_deferred(void) {
+#ifdef CP_TSAN
+    return true;
+#else
+    return false;
+#endif
+}
+
 /* What the tools know of one coroutine. */
 struct cp_notes {
 #ifdef CP_ASAN

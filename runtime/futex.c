@@ -23,13 +23,14 @@ bool cp_futex_wait(struct cp_thread *self, int64_t until) {
     spin(self, until);
     struct timespec end = cp_timespec(CP_MAX(until, 0));
     const long timeout[2] = {(long)end.tv_sec, end.tv_nsec};
+    bool untimed = until == CO_NEVER && !cp_signals_deferred(); /* a signal ends a timed wait */
     unsigned seen = IDLE;
     atomic_compare_exchange_strong(&self->futex, &seen, ASLEEP);
     /* The acquire pairs with cp_futex_wake: the waiter then sees its result. */
     while (atomic_load_explicit(&self->futex, memory_order_acquire) != WOKEN) {
         seen = ASLEEP;
         if (syscall(SYS_futex, &self->futex, FUTEX_WAIT_BITSET_PRIVATE, ASLEEP,
-                    until == CO_NEVER ? NULL : timeout, NULL, FUTEX_BITSET_MATCH_ANY) != 0 &&
+                    untimed ? NULL : timeout, NULL, FUTEX_BITSET_MATCH_ANY) != 0 &&
             errno == ETIMEDOUT && atomic_compare_exchange_strong(&self->futex, &seen, IDLE))
             return false;
     }
