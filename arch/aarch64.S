@@ -103,26 +103,6 @@ function cp_context_switch_via
     b .Lrestore
 end cp_context_switch_via
 
-function cp_context_visit
-    BTI_C
-    stp x19, x30, [sp, #-16]!
-    .cfi_def_cfa_offset 16
-    .cfi_offset x19, -16
-    .cfi_offset x30, -8
-    mov x19, x0
-    .cfi_remember_state
-    .cfi_def_cfa x19, CONTEXT_SIZE
-    each_pair describe_pair
-    mov x0, x2
-    blr x1
-    .cfi_restore_state
-    ldp x19, x30, [sp], #16
-    .cfi_def_cfa_offset 0
-    .cfi_restore x19
-    .cfi_restore x30
-    ret
-end cp_context_visit
-
 function cp_context_reset_fp
     BTI_C
     mrs x9, fpcr

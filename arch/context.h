@@ -22,10 +22,6 @@ int cp_context_switch(void **save, void *to, int result);
  * continues the context that it returns. From then on the caller's stack is not touched. */
 int cp_context_switch_via(void **save, void *scratch, int result, void *(*step)(void *), void *arg);
 
-/* Calls visit(arg) on the current stack, such that an unwinder finds the frames of the saved
- * `context` beyond it. */
-void cp_context_visit(void *context, void (*visit)(void *), void *arg);
-
 /* Restores the floating-point control that a process starts with. */
 void cp_context_reset_fp(void);
 

@@ -105,26 +105,6 @@ function cp_context_switch_via
     jmp .Lrestore
 end cp_context_switch_via
 
-function cp_context_visit
-    sub $12, %esp
-    .cfi_def_cfa_offset 16
-    mov %ebx, 8(%esp)
-    .cfi_offset %ebx, -8
-    mov 24(%esp), %eax
-    mov %eax, (%esp)
-    mov 16(%esp), %ebx
-    .cfi_remember_state
-    .cfi_def_cfa %ebx, 28
-    describe_context
-    call *20(%esp)
-    .cfi_restore_state
-    mov 8(%esp), %ebx
-    .cfi_restore %ebx
-    add $12, %esp
-    .cfi_def_cfa_offset 4
-    ret
-end cp_context_visit
-
 function cp_context_reset_fp
     sub $8, %esp
     .cfi_def_cfa_offset 12

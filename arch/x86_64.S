@@ -107,23 +107,6 @@ function cp_context_switch_via
     jmp .Lrestore
 end cp_context_switch_via
 
-function cp_context_visit
-    push %rbx
-    .cfi_def_cfa_offset 16
-    .cfi_offset %rbx, -16
-    mov %rdi, %rbx
-    .cfi_remember_state
-    .cfi_def_cfa %rbx, 64
-    describe_context
-    mov %rdx, %rdi
-    call *%rsi
-    .cfi_restore_state
-    pop %rbx
-    .cfi_def_cfa_offset 8
-    .cfi_restore %rbx
-    ret
-end cp_context_visit
-
 function cp_context_reset_fp
     movl $DEFAULT_MXCSR, -8(%rsp)
     movl $DEFAULT_X87, -4(%rsp)

@@ -129,13 +129,8 @@ struct trace {
     int depth;
 };
 
-static void take_trace(void *arg) {
-    struct trace *trace = arg;
-    trace->depth = backtrace(trace->frames, MOST_FRAMES);
-}
-
 __attribute__((noinline)) static void trace_and_leave(struct trace *trace) {
-    take_trace(trace);
+    trace->depth = backtrace(trace->frames, MOST_FRAMES);
     require(leave(0) == 0);
 }
 
@@ -144,13 +139,9 @@ static void park_two_deep(void *trace) {
     abort();
 }
 
-Test(context, unwinds_to_its_first_frame_both_running_and_saved) {
-    struct trace running, saved;
+Test(context, unwinds_to_its_first_frame) {
+    struct trace running;
     start(park_two_deep, &running);
     enter(0);
-    cp_context_visit(inner, take_trace, &saved);
     cr_assert(running.depth >= 3 && running.depth <= 4, "%d frames", running.depth);
-    cr_assert(saved.depth >= 4 && saved.depth < MOST_FRAMES, "%d frames", saved.depth);
-    for (int i = 1; i <= 2; i++) /* the bottom frame and park_two_deep */
-        cr_expect_eq(saved.frames[saved.depth - i], running.frames[running.depth - i]);
 }
