@@ -109,12 +109,12 @@ Test(dump, names_a_spinning_task_and_shows_those_parked_behind_it) {
     for (int i = 0; i < 10; i++)
         start((co_spawn_opts_t){.pool = pool, .name = "idler", .share_stack = i}, outer_wait, NULL);
     dump_with("10 coroutines in all");
-    struct hold hold;
-    co_task_t *hog = start_hog(pool, 0, "hog", &hold);
+    struct gate gate;
+    co_task_t *hog = start_hog(pool, 0, "hog", &gate);
     const char *text = dump_with("coroutine running\n");
     expect_entry(text, "\"hog\"", "1 coroutine running", "task \"hog\"");
     expect_entry(text, "\"idler\"", "waiting for sem", " inner_wait (", " outer_wait (");
-    stop_hog(hog, &hold);
+    stop_hog(hog, &gate);
     co_pool_free(pool);
 }
 
@@ -159,11 +159,11 @@ FRAME static void *yielder(void *unused) {
     return as_pointer(opaque);
 }
 
-static void *make_coroutines_then_spin(void *hold) {
+static void *make_coroutines_then_spin(void *gate) {
     stCoRoutine_t *fresh, *waiting = start_coroutine(outer_wait, NULL);
     stCoRoutine_t *yielded = start_coroutine(yielder, NULL);
     require(co_create(&fresh, NULL, nap, NULL) == 0);
-    hog_thread(hold);
+    block_at_gate(gate);
     co_release(fresh);
     co_release(waiting);
     co_release(yielded);
@@ -171,14 +171,14 @@ static void *make_coroutines_then_spin(void *hold) {
 }
 
 Test(dump, sees_into_a_thread_that_is_outside_its_loop) {
-    struct hold hold = {0};
-    pthread_t thread = start_thread(make_coroutines_then_spin, &hold);
-    wait_until(hold.entered);
+    struct gate gate = {0};
+    pthread_t thread = start_thread(make_coroutines_then_spin, &gate);
+    wait_until(gate.reached);
     const char *text = dump_text();
     expect_entry(text, "coroutine outer_wait()", "waiting for sem", " inner_wait (");
     expect_entry(text, "coroutine yielder()", "yielded", " yielder (");
     expect_entry(text, "coroutine nap()", "not started");
-    hold.open = true;
+    gate.open = true;
     join_thread(thread);
 }
 
@@ -244,9 +244,10 @@ static void *roam(void *pool) {
     return NULL;
 }
 
-static void *churn(void *arg) {
-    struct hold *hold = arg;
-    for (; !hold->open; hold->entered++) {
+static atomic_int pools_made;
+
+static void *churn(void *stop) {
+    for (; !*(atomic_bool *)stop; pools_made++) {
         co_pool_t *pool = pool_of(2);
         for (int i = 0; i < 100; i++)
             start((co_spawn_opts_t){.pool = pool, .name = i % 3 ? "x" : NULL, .share_stack = i % 2},
@@ -257,16 +258,16 @@ static void *churn(void *arg) {
 }
 
 Test(dump, is_safe_while_tasks_and_pools_come_and_go) {
-    struct hold hold = {0};
-    pthread_t thread = start_thread(churn, &hold);
+    atomic_bool stop = false;
+    pthread_t thread = start_thread(churn, &stop);
     int with_frames = 0;
-    while (hold.entered < scaled(40) / 4 || with_frames < 5) {
+    while (pools_made < scaled(40) / 4 || with_frames < 5) {
         const char *text = dump_text();
         require(strstr(text, " in all\n"));
         with_frames += strstr(text, " descend (") != NULL;
         usleep(100);
     }
-    hold.open = true;
+    stop = true;
     join_thread(thread);
 }
 

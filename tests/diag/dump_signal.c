@@ -6,11 +6,6 @@ SUITE(dump_signal);
 
 static volatile sig_atomic_t host_heard;
 
-static void *nap(void *unused) {
-    (void)unused;
-    return as_pointer(co_sleep(AN_HOUR));
-}
-
 static void hear(int signal) {
     host_heard = signal;
 }
@@ -30,11 +25,11 @@ Test(dump_signal, answers_each_time_though_every_worker_is_stuck) {
     setenv("COPOOL_DUMP_SIGNAL", "usr1", 1);
     setenv("COPOOL_STALL_MS", "0", 1);
     co_pool_t *pool = pool_of(1);
-    struct hold hold;
-    co_task_t *hog = start_hog(pool, 0, "hog", &hold);
+    struct gate gate;
+    co_task_t *hog = start_hog(pool, 0, "hog", &gate);
     for (int i = 0; i < 2; i++)
         cr_expect(strstr(dump_by_signal(), "task \"hog\""));
-    stop_hog(hog, &hold);
+    stop_hog(hog, &gate);
     co_pool_free(pool);
     wait_until(!thread_named("copool-monitor"));
     expect_eq(raise(SIGUSR1), 0); /* and does not end the process afterwards */
@@ -43,8 +38,8 @@ Test(dump_signal, answers_each_time_though_every_worker_is_stuck) {
 Test(dump_signal, works_with_no_pool_and_still_reaches_the_hosts_handler) {
     setenv("COPOOL_DUMP_SIGNAL", "USR1", 1);
     (void)signal(SIGUSR1, hear);
-    stCoRoutine_t *co = start_coroutine(nap, NULL);
-    cr_expect(strstr(dump_by_signal(), "coroutine nap()"));
+    stCoRoutine_t *co = start_coroutine(sleep_an_hour, NULL);
+    cr_expect(strstr(dump_by_signal(), "coroutine sleep_an_hour()"));
     co_release(co);
     co_env_close();
     expect_eq(host_heard, SIGUSR1);
@@ -65,13 +60,13 @@ Test(dump_signal, is_heard_though_the_host_blocks_it) {
 
 static void dump_own_coroutine(void *unused) {
     (void)unused;
-    require(strstr(dump_by_signal(), "coroutine nap()"));
+    require(strstr(dump_by_signal(), "coroutine sleep_an_hour()"));
 }
 
 Test(dump_signal, works_in_a_forked_child) {
     SKIP_IN("tsan aarch64", "the tool cannot start a thread after a fork");
     setenv("COPOOL_DUMP_SIGNAL", "USR1", 1);
-    stCoRoutine_t *co = start_coroutine(nap, NULL);
+    stCoRoutine_t *co = start_coroutine(sleep_an_hour, NULL);
     cr_expect(succeeds_in_child(dump_own_coroutine, NULL));
     co_release(co);
 }

@@ -4,10 +4,6 @@
 
 SUITE(metrics);
 
-static void *nothing(void *unused) {
-    return unused;
-}
-
 static co_pool_t *pool_named(const char *name, int threads) {
     co_pool_t *pool;
     require(co_pool_create(&pool, &(co_pool_opts_t){.name = name, .threads = threads}) == 0);
@@ -32,7 +28,7 @@ static void expect_well_formed(const char *text) {
 Test(metrics, give_the_pool_and_each_worker) {
     co_pool_t *pool = pool_named("web", 2);
     for (int i = 0; i < 3; i++)
-        result_of(spawn_on(pool, 1, nothing, NULL));
+        result_of(spawn_on(pool, 1, return_arg, NULL));
     const char *text = metrics_text(pool);
     expect_well_formed(text);
     expect_entry(text, "# HELP", "# TYPE copool_tasks_spawned_total counter\n",

@@ -1,27 +1,18 @@
 #include "tests/diag/scene.h"
 
 #include <dirent.h>
-#include <sched.h>
 #include <sys/mman.h>
 
-FRAME void *hog_thread(void *arg) {
-    struct hold *hold = arg;
-    hold->entered++;
-    while (!hold->open)
-        sched_yield();
-    return NULL;
-}
-
-co_task_t *start_hog(co_pool_t *pool, int worker, const char *name, struct hold *hold) {
-    *hold = (struct hold){0};
+co_task_t *start_hog(co_pool_t *pool, int worker, const char *name, struct gate *gate) {
+    *gate = (struct gate){0};
     co_spawn_opts_t opts = {.pool = pool, .env = co_pool_env(pool, worker), .name = name};
-    co_task_t *task = spawn_with(opts, hog_thread, hold);
-    wait_until(hold->entered);
+    co_task_t *task = spawn_with(opts, block_at_gate, gate);
+    wait_until(gate->reached);
     return task;
 }
 
-void stop_hog(co_task_t *task, struct hold *hold) {
-    hold->open = true;
+void stop_hog(co_task_t *task, struct gate *gate) {
+    gate->open = true;
     result_of(task);
 }
 

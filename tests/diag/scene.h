@@ -12,16 +12,9 @@
 #define FRAME __attribute__((noipa))
 #endif
 
-/* Keeps a worker until it is opened. Ready when zeroed. */
-struct hold {
-    atomic_int entered;
-    atomic_bool open;
-};
-
-void *hog_thread(void *hold);
-/* Spawns hog_thread, and returns once it spins. `name` may be NULL. */
-co_task_t *start_hog(co_pool_t *pool, int worker, const char *name, struct hold *hold);
-void stop_hog(co_task_t *task, struct hold *hold);
+/* Spawns block_at_gate, and returns once it spins. `name` may be NULL. */
+co_task_t *start_hog(co_pool_t *pool, int worker, const char *name, struct gate *gate);
+void stop_hog(co_task_t *task, struct gate *gate);
 
 /* Each returns text that lasts until the next call of any of them. */
 const char *contents_of(int fd);

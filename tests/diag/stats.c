@@ -2,22 +2,15 @@
 
 SUITE(counters);
 
-static void *nothing(void *unused) {
-    return unused;
-}
-
-static void *take(void *sem) {
-    return as_pointer(co_sem_wait(sem));
-}
-
 Test(counters, follow_tasks_from_the_queue_to_their_end) {
     co_pool_t *pool = pool_of(1);
-    struct hold hold;
+    struct gate gate;
     co_sem_t sem = {0};
     co_group_t group = {0};
-    co_task_t *hog = start_hog(pool, 0, NULL, &hold);
+    co_task_t *hog = start_hog(pool, 0, NULL, &gate);
     for (int i = 0; i < 10; i++)
-        require(co_spawn(NULL, &(co_spawn_opts_t){.pool = pool, .group = &group}, take, &sem) == 0);
+        require(co_spawn(NULL, &(co_spawn_opts_t){.pool = pool, .group = &group}, wait_on_sem,
+                         &sem) == 0);
     for (int worker = -1; worker <= 0; worker++) {
         co_stats_t stats = stats_of(pool, worker);
         expect_eq(stats.spawned, 11);
@@ -25,7 +18,7 @@ Test(counters, follow_tasks_from_the_queue_to_their_end) {
         expect_eq(stats.live, 11);
         expect_eq(stats.finished, 0);
     }
-    stop_hog(hog, &hold);
+    stop_hog(hog, &gate);
     wait_until(stats_of(pool, -1).queued == 0);
     expect_eq(stats_of(pool, -1).live, 10);
     expect_eq(stats_of(pool, -1).stacks, 10);
@@ -43,9 +36,9 @@ Test(counters, follow_tasks_from_the_queue_to_their_end) {
 Test(counters, split_time_into_busy_and_idle_as_it_passes) {
     int64_t began = co_now();
     co_pool_t *pool = pool_of(2);
-    struct hold hold;
+    struct gate gate;
     wait_until(stats_of(pool, 0).idle_ns > 0);
-    co_task_t *hog = start_hog(pool, 0, NULL, &hold);
+    co_task_t *hog = start_hog(pool, 0, NULL, &gate);
     co_stats_t before = stats_of(pool, 0);
     co_sleep(CO_MS(30));
     co_stats_t after = stats_of(pool, 0);
@@ -54,7 +47,7 @@ Test(counters, split_time_into_busy_and_idle_as_it_passes) {
     wait_until(stats_of(pool, 1).idle_ns > CO_MS(30));
     co_stats_t whole = stats_of(pool, -1);
     cr_expect_leq(whole.busy_ns + whole.idle_ns, 2 * (uint64_t)(co_now() - began));
-    stop_hog(hog, &hold);
+    stop_hog(hog, &gate);
     co_pool_free(pool);
 }
 
@@ -72,19 +65,19 @@ Test(counters, count_a_migration_once_where_it_arrives) {
     co_pool_free(pool);
 }
 
-static void *spawn_then_spin(void *hold) {
-    require(co_go(nothing, NULL) == 0);
-    return hog_thread(hold);
+static void *spawn_then_spin(void *gate) {
+    require(co_go(return_arg, NULL) == 0);
+    return block_at_gate(gate);
 }
 
 Test(counters, count_a_steal_on_the_thief) {
     co_pool_t *pool = pool_of(2);
-    struct hold hold = {0};
-    co_task_t *hog = spawn_on(pool, 0, spawn_then_spin, &hold);
+    struct gate gate = {0};
+    co_task_t *hog = spawn_on(pool, 0, spawn_then_spin, &gate);
     wait_until(stats_of(pool, 1).finished == 1);
     expect_eq(stats_of(pool, 1).steals, 1);
     expect_eq(stats_of(pool, 0).steals, 0);
-    stop_hog(hog, &hold);
+    stop_hog(hog, &gate);
     co_pool_free(pool);
 }
 

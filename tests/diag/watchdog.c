@@ -9,10 +9,6 @@ static co_pool_t *watched_pool(const char *limit_ms, int workers) {
     return pool_of(workers);
 }
 
-static void *nothing(void *unused) {
-    return unused;
-}
-
 /* Returns once the watchdog has not stirred for longer than its longest period. */
 static void await_dormancy(void) {
     int monitor = thread_named("copool-monitor");
@@ -23,56 +19,56 @@ static void await_dormancy(void) {
 Test(watchdog, names_the_task_once_for_each_stall) {
     co_pool_t *pool = watched_pool("20", 2);
     for (int stall = 1; stall <= 2; stall++) {
-        struct hold hold;
-        co_task_t *hog = start_hog(pool, 1, "hog\n", &hold);
+        struct gate gate;
+        co_task_t *hog = start_hog(pool, 1, "hog\n", &gate);
         wait_until(log_count("stall: task \"hog\\n\" has held worker") == stall);
         cr_expect(strstr(dump_text(), ", stalled for "));
         co_sleep(CO_MS(100));
         expect_eq(log_count("stall:"), stall);
         expect_eq(stats_of(pool, 1).stalls, stall);
         expect_eq(stats_of(pool, 0).stalls, 0);
-        stop_hog(hog, &hold);
+        stop_hog(hog, &gate);
     }
     co_pool_free(pool);
 }
 
 Test(watchdog, names_a_nameless_task_by_its_function_and_not_before_the_limit) {
     co_pool_t *pool = watched_pool("150", 1);
-    struct hold hold;
+    struct gate gate;
     int64_t began = co_now();
-    co_task_t *hog = start_hog(pool, 0, NULL, &hold);
-    wait_until(log_count("task hog_thread()"));
+    co_task_t *hog = start_hog(pool, 0, NULL, &gate);
+    wait_until(log_count("task block_at_gate()"));
     cr_expect_geq(co_now() - began, CO_MS(150));
-    stop_hog(hog, &hold);
+    stop_hog(hog, &gate);
     co_pool_free(pool);
 }
 
-static void *yield_until_open(void *hold) {
-    while (!((struct hold *)hold)->open)
+static void *yield_until_open(void *gate) {
+    while (!((struct gate *)gate)->open)
         co_sched_yield();
     return NULL;
 }
 
 Test(watchdog, reports_each_stuck_worker_but_not_a_busy_one) {
     co_pool_t *pool = watched_pool(in_mode(SLOW_MODES) ? "2000" : "500", 3);
-    struct hold holds[3] = {0};
-    co_task_t *tasks[] = {spawn_on(pool, 0, yield_until_open, &holds[0]),
-                          start_hog(pool, 1, "one", &holds[1]),
-                          start_hog(pool, 2, "two", &holds[2])};
+    struct gate gates[3] = {0};
+    co_task_t *tasks[] = {spawn_on(pool, 0, yield_until_open, &gates[0]),
+                          start_hog(pool, 1, "one", &gates[1]),
+                          start_hog(pool, 2, "two", &gates[2])};
     wait_until(log_count("\"one\"") && log_count("\"two\""));
     expect_eq(stats_of(pool, -1).stalls, 2);
     for (int i = 0; i < 3; i++)
-        stop_hog(tasks[i], &holds[i]);
+        stop_hog(tasks[i], &gates[i]);
     co_pool_free(pool);
 }
 
 Test(watchdog, sleeps_while_the_process_is_idle_and_wakes_for_a_stall) {
     co_pool_t *pool = watched_pool("20", 2);
     await_dormancy();
-    struct hold hold;
-    co_task_t *hog = start_hog(pool, 0, "late", &hold);
+    struct gate gate;
+    co_task_t *hog = start_hog(pool, 0, "late", &gate);
     wait_until(log_count("\"late\""));
-    stop_hog(hog, &hold);
+    stop_hog(hog, &gate);
     co_pool_free(pool);
 }
 
@@ -83,7 +79,7 @@ Test(watchdog, is_not_woken_for_each_request) {
     long before = sleeps_of(monitor);
     int64_t began = co_now();
     for (int i = 0; i < 200; i++) {
-        result_of(spawn_in(pool, nothing, NULL));
+        result_of(spawn_in(pool, return_arg, NULL));
         co_sleep(CO_MS(1));
     }
     cr_expect_leq(sleeps_of(monitor) - before, 20 + (co_now() - began) / CO_MS(50));
@@ -101,10 +97,10 @@ static void dump_on_stall(const char *line, void *unused) {
 Test(watchdog, lets_the_log_function_dump) {
     co_pool_t *pool = watched_pool("10", 1);
     co_set_log(dump_on_stall, NULL);
-    struct hold hold;
-    co_task_t *hog = start_hog(pool, 0, "hog", &hold);
+    struct gate gate;
+    co_task_t *hog = start_hog(pool, 0, "hog", &gate);
     wait_until(dumped);
-    stop_hog(hog, &hold);
+    stop_hog(hog, &gate);
     co_pool_free(pool);
 }
 
@@ -130,10 +126,10 @@ Test(watchdog, has_no_thread_when_it_is_off) {
 static void stall_a_new_pool(void *unused) {
     (void)unused;
     co_pool_t *pool = pool_of(1);
-    struct hold hold;
-    co_task_t *hog = start_hog(pool, 0, "child", &hold);
+    struct gate gate;
+    co_task_t *hog = start_hog(pool, 0, "child", &gate);
     wait_until(log_count("\"child\""));
-    stop_hog(hog, &hold);
+    stop_hog(hog, &gate);
     co_pool_free(pool);
     wait_until(thread_count() == 1);
 }
