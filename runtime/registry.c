@@ -4,7 +4,7 @@
 enum { BUCKETS = 1024 }; /* ids count up, so they spread evenly */
 
 pthread_mutex_t cp_envs_lock = PTHREAD_MUTEX_INITIALIZER;
-static CDS_LIST_HEAD(envs);
+static CDS_LIST_HEAD(cp_env_list); /* the gdb script starts here */
 
 static _Atomic(struct cp_env *) buckets[BUCKETS];
 static co_env_id_t last_id;
@@ -12,7 +12,7 @@ static co_env_id_t last_id;
 void cp_env_publish(struct cp_env *env) {
     pthread_mutex_lock(&cp_envs_lock);
     env->id = ++last_id;
-    cds_list_add_tail(&env->peer, &envs);
+    cds_list_add_tail(&env->peer, &cp_env_list);
     _Atomic(struct cp_env *) *bucket = &buckets[env->id % BUCKETS];
     cp_poke(&env->next_in_bucket, cp_peek(bucket));
     atomic_store_explicit(bucket, env, memory_order_release);
@@ -35,8 +35,8 @@ struct cp_env *cp_env_find(co_env_id_t id) {
 }
 
 struct cp_env *cp_env_after(struct cp_env *env) {
-    struct cds_list_head *next = env ? env->peer.next : envs.next;
-    return next == &envs ? NULL : cds_list_entry(next, struct cp_env, peer);
+    struct cds_list_head *next = env ? env->peer.next : cp_env_list.next;
+    return next == &cp_env_list ? NULL : cds_list_entry(next, struct cp_env, peer);
 }
 
 void cp_env_each(void (*visit)(struct cp_env *env, void *arg), void *arg) {

@@ -105,7 +105,7 @@ void cp_overflow_disarm(struct cp_env *env) {
                               sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0))
         cp_stack_give(own->signal_arena, own->signal_stack);
     pthread_mutex_lock(&cp_envs_lock);
-    if (cds_list_empty(&cp_envs) && present_action().sa_sigaction == on_fault)
+    if (!cp_env_after(NULL) && present_action().sa_sigaction == on_fault)
         (void)sigaction(SIGSEGV, &default_action, NULL);
     pthread_mutex_unlock(&cp_envs_lock);
 }

@@ -113,7 +113,7 @@ def coroutines() -> Iterator[Coroutine]:
     states = {value: name for name, value in enumeration("enum cp_state").items()}
     state_word = lookup_type("unsigned int").pointer()
     numbers = itertools.count(1)
-    for env in members(gdb.parse_and_eval("cp_envs"), "struct cp_env", "peer"):
+    for env in members(gdb.parse_and_eval("cp_env_list"), "struct cp_env", "peer"):
         for record in members(env["coros"], "struct cp_coro", "sibling"):
             flags = int(record["flags"])
             if flags & flag["CP_CARRIER"] and not record["task"]:
