@@ -16,8 +16,7 @@ git ls-files --cached --others --exclude-standard | sort >"$work/files"
 xargs -d '\n' -a "$work/files" cp --parents -t "$work/clone"
 cd "$work/clone"
 autoreconf --install
-# Unoptimized, which builds fastest and is tested nowhere else.
-flags=(CFLAGS=-g CXXFLAGS=-g "$@")
+flags=(CFLAGS=-O0 CXXFLAGS=-O0) # which builds fastest
 ./configure --prefix="$work/prefix" "${flags[@]}"
 MAKEFLAGS=-j$(nproc)
 export MAKEFLAGS
@@ -31,6 +30,7 @@ make uninstall
 left=$(find "$work/prefix" ! -type d)
 [[ -z $left ]] || fail "make uninstall left $left"
 
-make distcheck DISTCHECK_CONFIGURE_FLAGS="${flags[*]}"
+# The suites have modes of their own; the next check shows that the tarball has all they need.
+make distcheck DISTCHECK_CONFIGURE_FLAGS="${flags[*]}" check_PROGRAMS= TESTS=tests/install/exports.sh
 missing=$(tar tf copool-*.tar.gz | cut -d/ -f2- | sort | comm -13 - "$work/files" | sed /^.gitignore$/d)
 [[ -z $missing ]] || fail "the tarball lacks $missing"

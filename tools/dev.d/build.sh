@@ -31,7 +31,7 @@ configure() {
 # compile TARGET...
 compile() {
     say "Building in $tree"
-    logged "$tree/make.log" make -C "$tree" -j"$cores" "$@"
+    logged "$tree/make.log" make -C "$tree" -k -j"$cores" "$@"
 }
 
 # Prints one of the Makefile's variables.

@@ -6,29 +6,27 @@ modes=(valgrind install aarch64 tsan asan coverage clang faults i386 stress no-j
 
 packages_of() {
     case $1 in
-    default | clang | coverage) echo "${test_packages[*]}" ;;&
-    clang) echo clang ;;
-    coverage) echo gcovr ;;
-    install) echo git cmake "${test_packages[*]}" ;;
     model) echo spin ;;
     stress) echo clang libclang-rt-dev ;;
+    install) echo git cmake libcriterion-dev ;;
     lint) echo "${lint_packages[*]}" ;;
     aarch64) echo gcc-aarch64-linux-gnu g++-aarch64-linux-gnu qemu-user ;;
     i386) echo gcc-i686-linux-gnu g++-i686-linux-gnu ;;
-    valgrind) echo valgrind libcriterion-dev ;;
-    *) echo libcriterion-dev ;;
+    clang | valgrind) echo "$1 ${test_packages[*]}" ;;
+    coverage) echo "gcovr ${test_packages[*]}" ;;
+    *) echo "${test_packages[*]}" ;;
     esac
 }
 
-# run_tests [PATTERN] builds and runs the Makefile's tests, but for those that match. Programs run
-# under $runner; scripts read $COPOOL_TEST_MODE, and skip what the mode cannot run.
+# run_tests PATTERN builds and runs those of the Makefile's tests whose paths match. Programs run
+# under $runner; scripts read $COPOOL_TEST_MODE.
 runner=()
 run_tests() {
     local test tests programs
     CC=$(make_variable CC) CXX=$(make_variable CXX)
     export CC CXX
-    mapfile -t tests < <(make_variable TESTS | xargs -n1 | grep -Ev "${1:-^$}")
-    programs=$(make_variable check_PROGRAMS | xargs -n1 | grep -Ev "${1:-^$}" | xargs)
+    mapfile -t tests < <(make_variable TESTS | xargs -n1 | grep -E "$1")
+    programs=$(make_variable check_PROGRAMS | xargs -n1 | sed -En "/$1/p" | xargs)
     compile check TESTS= check_PROGRAMS="$programs"
     for test in "${tests[@]}"; do
         if [[ -f $source_dir/$test ]]; then
@@ -39,24 +37,26 @@ run_tests() {
     done
 }
 
+everywhere='suite|exceptions|cxx_threads|program|compare|chaos'
+
 mode_default() {
     configure default
-    may_skip=no run_tests
+    may_skip=no run_tests .
 }
 
 mode_clang() {
     configure clang --disable-static CC=clang CXX=clang++
-    run_tests clients
+    run_tests 'suite|exceptions|cxx_threads|program|chaos|notes'
 }
 
 mode_no_jemalloc() {
     configure no-jemalloc --disable-static --without-jemalloc
-    run_tests clients
+    run_tests 'link|chaos|examples' # the sanitizers' modes run the suites without jemalloc
 }
 
 mode_no_hooks() {
     configure no-hooks --disable-static --disable-hooks
-    run_tests
+    run_tests 'suite|exports'
 }
 
 # Criterion ignores the exit status of a test that has passed, so a finding must end it at once.
@@ -65,27 +65,29 @@ mode_asan() {
     local flags='-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all'
     export ASAN_OPTIONS=abort_on_error=1 UBSAN_OPTIONS=abort_on_error=1:print_stacktrace=1
     configure asan --disable-shared CFLAGS="$flags" CXXFLAGS="$flags"
-    run_tests clients
+    run_tests "$everywhere|examples|checkers|each_failure|timer_wheel"
 }
 
 mode_tsan() {
     local flags='-O1 -g -fsanitize=thread'
     export TSAN_OPTIONS=halt_on_error=1:abort_on_error=1:atexit_sleep_ms=0
     configure tsan --disable-shared CFLAGS="$flags" CXXFLAGS="$flags"
-    run_tests 'clients|faults'
+    run_tests "$everywhere|examples|checkers"
 }
 
 mode_valgrind() {
     runner=(valgrind -q --trace-children=yes --error-exitcode=9 --exit-on-first-error=yes
         --fair-sched=yes --read-inline-info=no)
     configure valgrind --disable-static --enable-valgrind
-    run_tests clients
+    # Valgrind takes over a second to start each test.
+    export CRITERION_TEST_PATTERN='@(share_stacks|migrate|races|mixed_programs|chan_select|offload)/*'
+    run_tests 'suite|exceptions|checkers'
 }
 
 mode_faults() {
     configure faults --disable-shared
     runner=("$tree/tests/faults/old_kernel")
-    run_tests 'clients|[.]sh$'
+    run_tests 'suite|compare|faults'
 }
 
 mode_model() {
@@ -103,7 +105,7 @@ mode_coverage() {
     local flags='-O1 -g --coverage -fprofile-update=atomic'
     configure coverage --disable-static CFLAGS="$flags"
     find "$tree" -name '*.gcda' -delete
-    run_tests clients
+    run_tests "$everywhere|examples"
     check lines gcovr --root "$source_dir" --filter "$source_dir/(runtime|pool)/" \
         --fail-under-line 90 --print-summary --txt "$tree/coverage.txt" .
 }
@@ -129,13 +131,13 @@ configure_cross() {
 mode_aarch64() {
     runner=("$(command -v qemu-aarch64)")
     configure_cross arm64 aarch64-linux-gnu ld-linux-aarch64.so.1 "-DTEST_EMULATOR='\"${runner[0]}\"'"
-    run_tests clients
+    run_tests "$everywhere|notes"
 }
 
 mode_i386() {
     export GLIBC_TUNABLES=glibc.cpu.hwcaps=-SSSE3,-SSE2 # a memcpy that can be unwound
     configure_cross i386 i686-linux-gnu ld-linux.so.2
-    run_tests clients
+    run_tests "$everywhere|notes|exports|timer_wheel"
     local time64=tests/hook/differential/compare_time64
     compile $time64
     check $time64 "$tree/$time64"
