@@ -1,6 +1,7 @@
 """Starts the example programs on loopback, and talks to them."""
 
 import os
+import select
 import socket
 import subprocess
 import time
@@ -50,8 +51,11 @@ class Example:
             env={**os.environ, "COPOOL_THREADS": str(workers), "no_proxy": "*"},
         )
         assert self.process.stdout
-        line = self.process.stdout.readline()
-        assert line.startswith("listening on 127.0.0.1:"), line
+        spoke = select.select([self.process.stdout], [], [], PATIENCE)[0]
+        line = self.process.stdout.readline() if spoke else ""
+        if not line.startswith("listening on 127.0.0.1:"):
+            end(self.process)
+            raise AssertionError(f"{program} began with {line!r}")
         self.port = int(line.rpartition(":")[2])
 
     def connect(self) -> socket.socket:
@@ -62,7 +66,10 @@ class Example:
 
     def finish(self) -> str:
         """Waits for a clean exit, and returns the rest of the output."""
-        output = self.process.communicate(timeout=PATIENCE)[0]
+        try:
+            output = self.process.communicate(timeout=PATIENCE)[0]
+        finally:
+            end(self.process)  # or its clients would go on for ever
         assert self.process.returncode == 0, f"exit status {self.process.returncode}"
         return output
 
@@ -81,8 +88,8 @@ class Case(unittest.TestCase):
     """Whatever a test starts or opens through this is gone when it ends."""
 
     def start(self, name: str, *args: str, workers: int = 2) -> Example:
-        if not (EXAMPLES / name).exists():
-            self.skipTest(f"{name} is not part of this build")
+        if name in ("kv", "gateway") and not (EXAMPLES / name).exists():
+            self.skipTest(f"this build lacks what {name} needs")
         example = Example(EXAMPLES / name, *args, workers=workers)
         self.addCleanup(end, example.process)
         return example

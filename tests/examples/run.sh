@@ -6,4 +6,4 @@ if [ "${COPOOL_TEST_MODE:-}" = aarch64 ]; then
     echo "the examples are not built for this machine's CPU"
     exit 77
 fi
-exec python3 -B -m unittest discover -v -s "${top_srcdir:?}/tests/examples" "$@"
+exec python3 -B -m unittest discover -v --failfast -s "${top_srcdir:?}/tests/examples" "$@"
