@@ -247,6 +247,7 @@ static void close_all_under_a_pool(void *unused) {
 
 Test(io_close, closefrom_spares_the_fds_of_envs) {
     NEEDS_HOOKS();
+    SKIP_IN("tsan aarch64", "no threads in the child of a threaded process");
     cr_expect(succeeds_in_child(close_all_under_a_pool, NULL));
 }
 
@@ -294,6 +295,7 @@ static void finish_in_child(void *arg) {
 
 Test(io_close, a_wait_goes_on_in_both_a_forked_child_and_its_parent) {
     NEEDS_HOOKS();
+    SKIP_IN("tsan", "ThreadSanitizer ignores synchronization in the child of a threaded process");
     EACH_CALL(call) {
         struct attempt attempt;
         if (call->prepare != tcp_pair)
