@@ -89,8 +89,8 @@ static struct cp_frames frames_from(const struct cp_coro *co, const struct cp_co
     return frames;
 }
 
-static const char *activity(const struct cp_coro *record, bool on_cpu) {
-    switch (cp_peek(&record->state)) {
+static const char *activity(unsigned state, bool on_cpu) {
+    switch (state) {
     case CP_RUNNING:
         return on_cpu ? "running" : "running another coroutine";
     case CP_READY:
@@ -116,7 +116,7 @@ static void describe(struct cp_unwinder *unwinder, struct cp_env *env, const str
     bool waits = (state == CP_WAITING || state == CP_CLAIMED) && record->kind;
     bool on_cpu = current == co;
     cp_identify(record, &sighting->who);
-    sighting->doing = activity(record, on_cpu);
+    sighting->doing = co == cp_self()->resumer ? "making this dump" : activity(state, on_cpu);
     sighting->wait = waits ? record->kind->name : "";
     sighting->waited_ms = waits && !on_cpu ? (uint32_t)(cp_now() / CP_MS) - record->since_ms : 0;
     sighting->trace.depth = 0;

@@ -147,7 +147,7 @@ Test(dump, from_a_task_on_the_smallest_stack_shows_that_task_too) {
         co_spawn_opts_t opts = {.pool = pool, .name = "caller", .share_stack = shared};
         opts.stack_size = in_mode("asan tsan") ? 0 : 16 << 10;
         result_of(spawn_with(opts, dump_from_here, &text));
-        expect_entry(text, "\"caller\"", "running", " dump_from_here (");
+        expect_entry(text, "\"caller\"", "making this dump", " dump_from_here (");
         cr_expect(strstr(text, "\n1 coroutine in all\n"), "%s", text);
     }
     co_pool_free(pool);
