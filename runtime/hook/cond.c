@@ -13,16 +13,44 @@ CP_IMPORT(int, pthread_mutex_unlock, (pthread_mutex_t *));
 
 enum { USE_LIBC = -1 };
 
-/* glibc has no call that tells a condition's attributes. Processes share this word, so its low bits
- * have kept their meaning since 2.25. */
-enum { IS_SHARED = 1, IS_MONOTONIC = 2 };
+/* glibc has no call that tells a condition's attributes, and updates have moved the bits that hold
+ * them. So the library that is running is shown each attribute, to see what it changes. */
+static struct attribute {
+    size_t word;
+    unsigned mask;
+} shared, monotonic;
 
-static unsigned attributes_of(pthread_cond_t *cond) {
-    return __atomic_load_n(&cond->__data.__wrefs, __ATOMIC_RELAXED);
+union words {
+    pthread_cond_t cond;
+    unsigned at[sizeof(pthread_cond_t) / sizeof(unsigned)];
+};
+
+static struct attribute locate(int sharing, clockid_t clock) {
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setpshared(&attributes, sharing);
+    pthread_condattr_setclock(&attributes, clock);
+    union words sample = {PTHREAD_COND_INITIALIZER}; /* all zeros, as is one with no attributes */
+    pthread_cond_init(&sample.cond, &attributes);
+    struct attribute found = {0, 0};
+    for (size_t word = 0; word < CAA_ARRAY_SIZE(sample.at); word++)
+        if (sample.at[word])
+            found = (struct attribute){word, sample.at[word]};
+    pthread_cond_destroy(&sample.cond);
+    return found;
 }
 
-static clockid_t clock_of(pthread_cond_t *cond) {
-    return attributes_of(cond) & IS_MONOTONIC ? CLOCK_MONOTONIC : CLOCK_REALTIME;
+__attribute__((constructor(101))) static void locate_attributes(void) {
+    shared = locate(PTHREAD_PROCESS_SHARED, CLOCK_REALTIME);
+    monotonic = locate(PTHREAD_PROCESS_PRIVATE, CLOCK_MONOTONIC);
+}
+
+static bool has(const union words *cond, struct attribute attribute) {
+    return __atomic_load_n(&cond->at[attribute.word], __ATOMIC_RELAXED) & attribute.mask;
+}
+
+static clockid_t clock_of(const void *cond) {
+    return has(cond, monotonic) ? CLOCK_MONOTONIC : CLOCK_REALTIME;
 }
 
 static int unlock(pthread_mutex_t *mutex) {
@@ -116,7 +144,7 @@ static bool may_park(void) {
 static int wait_parked(void *cond, void *mutex, struct cp_limit limit) {
     if (!limit.valid)
         return USE_LIBC;
-    return (attributes_of(cond) & IS_SHARED ? wait_shared : wait_private)(cond, mutex, limit);
+    return (has(cond, shared) ? wait_shared : wait_private)(cond, mutex, limit);
 }
 
 static int as_pthread(int error) {
