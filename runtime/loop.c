@@ -4,7 +4,7 @@
 
 #include "runtime/switch.h"
 
-enum { FIRST_SLICE = 32, MAX_SLICE = 256 };
+enum { FIRST_SLICE = 32, MAX_SLICE = 256, TIMER_BATCH = 256 };
 
 #define TURN_TIME (100 * CP_US)
 #define POLL_PERIOD (50 * CP_US) /* of a busy loop */
@@ -19,10 +19,22 @@ static bool has_work(const struct cp_env *env, const struct cp_coro *self) {
     return env->ready.first || env->tasks_waiting || cp_peek(&self->state) == CP_READY;
 }
 
+/* A loop that is behind takes due timers a batch at a time, which stays in the cache until it runs.
+ */
+static void expire_timers(struct cp_env *env) {
+    int enough = env->ready.count + TIMER_BATCH;
+    for (int64_t due; (due = cp_wheel_next(&env->wheel)) <= env->now;) {
+        if (env->ready.count >= enough)
+            return;
+        cp_wheel_expire(&env->wheel, due, cp_wait_timer_fired);
+    }
+    cp_wheel_expire(&env->wheel, env->now, cp_wait_timer_fired);
+}
+
 static void take_arrivals(struct cp_env *env) {
     if (cp_env_has_mail(env) && cp_env_receive(env))
         env->woken_by_inbox = true;
-    cp_wheel_expire(&env->wheel, env->now, cp_wait_timer_fired);
+    expire_timers(env);
     if (env->driver)
         env->driver->turn(env);
 }

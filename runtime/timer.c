@@ -6,6 +6,7 @@
 #include <string.h>
 
 enum { TICK_BITS = 16, BLOCK_BITS = 11, MASK = CP_WHEEL_SLOTS - 1 };
+enum { WARM_SLOTS = 8, WARM_FROM = 4096 };
 
 #define NO_TICK (CO_NEVER >> TICK_BITS)
 
@@ -81,8 +82,32 @@ static void place(struct cp_wheel *wheel, struct cp_timer *timer) {
     }
 }
 
+/* Among very many timers each step along a list misses the cache. Walking the next few lists side
+ * by side lets those misses overlap. */
+static void warm_up(struct cp_wheel *wheel) {
+    const struct cp_wheel_level *level = &wheel->levels[0];
+    const struct cp_timer *cursors[WARM_SLOTS];
+    for (size_t i = 0; i < WARM_SLOTS; i++) {
+        size_t slot = ((size_t)wheel->tick + i) & MASK;
+        cursors[i] = slot_used(level, slot) ? level->slots[slot] : NULL;
+    }
+    for (bool more = true; more;) {
+        more = false;
+        for (size_t i = 0; i < WARM_SLOTS; i++) {
+            if (cursors[i]) {
+                __builtin_prefetch((const char *)cursors[i] -
+                                   CP_CACHE_LINE); /* its owner's state */
+                cursors[i] = *(struct cp_timer *const volatile *)&cursors[i]->next;
+                more = true;
+            }
+        }
+    }
+    wheel->warm_until = wheel->tick + WARM_SLOTS;
+}
+
 void cp_wheel_init(struct cp_wheel *wheel, int64_t now) {
     wheel->tick = now >> TICK_BITS;
+    wheel->warm_until = 0;
     wheel->armed = 0;
     for (int i = 0; i < CP_WHEEL_LEVELS; i++)
         memset(&wheel->levels[i], 0, offsetof(struct cp_wheel_level, slots));
@@ -123,6 +148,8 @@ void cp_wheel_expire(struct cp_wheel *wheel, int64_t now, void (*fire)(struct cp
             next = timer->next;
             place(wheel, timer);
         }
+        if (wheel->armed > WARM_FROM && tick >= wheel->warm_until)
+            warm_up(wheel);
         timer = slot_take(&wheel->levels[0], (size_t)tick & MASK);
         for (struct cp_timer *next; timer; timer = next) {
             next = timer->next;

@@ -20,6 +20,7 @@ struct cp_wheel_level {
 
 struct cp_wheel {
     int64_t tick; /* every timer before this tick has fired */
+    int64_t warm_until;
     size_t armed;
     struct cp_wheel_level levels[CP_WHEEL_LEVELS];
 };

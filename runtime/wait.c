@@ -78,9 +78,17 @@ void cp_wait_wake_all(struct cp_waiter *claimed, int result) {
     }
 }
 
+static const struct cp_wait_kind sleeps[] = {
+    {.name = "sleep", .quiet = true}, {.name = "sleep", .quiet = true, .interruptible = true}};
+
+/* No other thread can claim a sleeper. */
+static bool is_sleep(const struct cp_coro *co) {
+    return co->kind == &sleeps[co->kind->interruptible];
+}
+
 /* The claim that the coroutine's own thread makes. */
 static bool give_up(struct cp_coro *co, int result) {
-    if (!cp_wait_claim(co))
+    if (cp_peek(&co->state) != CP_WAITING || (!is_sleep(co) && !cp_wait_claim(co)))
         return false;
     cp_chaos_point();
     if (co->kind->withdraw)
@@ -123,6 +131,8 @@ static int expiry(struct cp_coro *co, int64_t when) {
 void cp_wait_timer_fired(struct cp_timer *timer) {
     struct cp_coro *co = caa_container_of(timer, struct cp_coro, timer);
     __builtin_prefetch(co->sp);
+    __builtin_prefetch((char *)co->sp + CP_CACHE_LINE);
+    __builtin_prefetch(&co->since_ms);
     if (give_up(co, expiry(co, timer->when)))
         make_ready(cp_env_of(co), co);
 }
@@ -200,8 +210,6 @@ int cp_wait_park(struct cp_coro *co, int64_t until) {
 }
 
 int cp_sleep_until(struct cp_coro *co, int64_t until, bool interruptible) {
-    static const struct cp_wait_kind sleeps[] = {
-        {.name = "sleep", .quiet = true}, {.name = "sleep", .quiet = true, .interruptible = true}};
     cp_wait_begin(co, &sleeps[interruptible], NULL);
     return cp_wait_park(co, until);
 }
