@@ -248,6 +248,10 @@ static void detach(struct cp_env *env, bool forked) {
 struct cp_runner *cp_runner_attach(struct cp_env *env) {
     static const struct cp_driver driver = {
         next, turn, idle, cp_carrier_cancelled, cp_carrier_moving, busy, detach};
+#ifdef CP_WITH_HOOKS
+    if (!env->driver)
+        co_hooks_live(); /* tasks count on them, so it says why if they are not */
+#endif
     env->driver = &driver;
     return cp_runner_of(env);
 }

@@ -6,6 +6,9 @@
 #include "runtime/log.h"
 #include "runtime/wait.h"
 
+#include <sched.h>
+#include <unistd.h>
+
 // NOLINTNEXTLINE(bugprone-reserved-identifier): the C++ ABI's name; NULL in a C program
 extern struct cp_exceptions *__cxa_get_globals(void) __attribute__((weak, visibility("default")));
 
@@ -75,9 +78,13 @@ int cp_thread_create(pthread_t *thread, const char *name, void *(*fn)(void *), v
     pthread_sigmask(SIG_SETMASK, &all, &mask);
     int error = pthread_create(thread, NULL, fn, arg);
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
-    if (!error)
-        (void)pthread_setname_np(*thread, name);
-    return -error;
+    if (error)
+        return -error;
+    (void)pthread_setname_np(*thread, name);
+    cpu_set_t cpus; /* the process's, not the one CPU of a pinned worker */
+    if (sched_getaffinity(getpid(), sizeof cpus, &cpus) == 0)
+        (void)pthread_setaffinity_np(*thread, sizeof cpus, &cpus);
+    return 0;
 }
 
 int cp_thread_start(const char *name, void *(*fn)(void *), void *arg) {
