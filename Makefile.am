@@ -40,6 +40,7 @@ include runtime/hook/local.am
 include runtime/hook/threads.am
 include runtime/diag/local.am
 include pool/local.am
+include docs/local.am
 
 ## Tests and examples
 
@@ -83,5 +84,6 @@ include tests/fuzz/local.am
 include tests/checkers/local.am
 include tests/faults/local.am
 include tests/install/local.am
+include tests/docs/local.am
 include tools/examples/local.am
 include tools/bench/local.am
