@@ -3,6 +3,7 @@
 #include "runtime/io/calls.h"
 
 #include <limits.h>
+#include <netinet/in.h>
 #include <sys/ioctl.h>
 
 enum {
@@ -41,6 +42,12 @@ CP_INLINE ssize_t received(struct receive *receive, ssize_t result, size_t size)
     return result;
 }
 
+/* On TCP, a receive of no bytes that had to wait gives 0 and leaves an error for the next call. */
+static CP_NOINLINE bool leaves_error(const struct cp_call *call) {
+    return cp_sys_ready(call->watch.fd, 0) & POLLERR &&
+           cp_sys_option(call->watch.fd, SO_PROTOCOL) == IPPROTO_TCP;
+}
+
 CP_INLINE ssize_t try_recv(struct cp_call *call) {
     struct receive *receive = (struct receive *)call;
     ssize_t result = cp_sys(recvfrom, call->watch.fd, receive->buffer, receive->size,
@@ -55,6 +62,12 @@ static size_t total_size(const struct iovec *vector, size_t count) {
     return total;
 }
 
+/* The kernel may not have checked the message yet. */
+static bool wants_nothing(const struct msghdr *message) {
+    return message && message->msg_iovlen <= IOV_MAX &&
+           !(message->msg_iov && total_size(message->msg_iov, message->msg_iovlen));
+}
+
 /* Fills in what the kernel does when a socket that is shut down gives 0. */
 static void describe_end(struct msghdr *message) {
     if (message->msg_name)
@@ -66,6 +79,10 @@ static void describe_end(struct msghdr *message) {
 static ssize_t try_recvmsg(struct cp_call *call) {
     struct receive *receive = (struct receive *)call;
     struct msghdr *message = receive->buffer;
+    if (call->watch.options & CP_WATCH_AGAIN && wants_nothing(message) && leaves_error(call)) {
+        describe_end(message);
+        return 0;
+    }
     ssize_t result = cp_sys(recvmsg, call->watch.fd, message, receive->flags | MSG_DONTWAIT);
     if (result >= 0 && message->msg_controllen)
         cp_fd_rights_moved(message, true);
@@ -154,7 +171,8 @@ ssize_t cp_io_recvmsg(int fd, struct msghdr *message, int flags) {
     struct cp_call *call = &gather.receive.call;
     bool whole = gathers(&gather.receive) && !call->error && message;
     gather.control_room = whole ? message->msg_controllen : 0;
-    ssize_t first = cp_call_run(call, try_recvmsg, drained(&gather.receive));
+    ssize_t first =
+        cp_call_run(call, try_recvmsg, drained(&gather.receive) && !wants_nothing(message));
     if (!whole || first <= 0 || call->error)
         return first;
     size_t size = total_size(message->msg_iov, message->msg_iovlen);
@@ -189,7 +207,7 @@ CP_NOINLINE ssize_t cp_io_recvfrom(int fd, void *buffer, size_t size, int flags,
 }
 
 CP_INLINE ssize_t receive_buffer(struct receive *receive) {
-    if (CP_UNLIKELY(gathers(receive)))
+    if (CP_UNLIKELY(gathers(receive) || !receive->size))
         return cp_io_recvfrom(receive->call.watch.fd, receive->buffer, receive->size,
                               receive->flags, NULL, NULL);
     return cp_call_run(&receive->call, try_recv, drained(receive));
