@@ -79,10 +79,11 @@ static bool spin(struct cp_env *env, int64_t until) {
             cp_cpu_relax();
         }
         cp_loop_set_clock(env, cp_now());
-        if (env->now >= until || !ask_driver(env, false))
+        if (!ask_driver(env, false))
             return true;
-        if (env->poller && env->now - env->polled_at >= SPIN_POLL_PERIOD && cp_loop_poll(env, 0)) {
-            env->woken_by_inbox = false;
+        bool poll_due = env->poller && env->now - env->polled_at >= SPIN_POLL_PERIOD;
+        if (env->now >= until || (poll_due && cp_loop_poll(env, 0))) {
+            env->woken_by_inbox = false; /* timers and fds are not worth spinning for */
             return true;
         }
     }
