@@ -86,6 +86,7 @@ CP_INLINE int queue_here(struct cp_env *env, struct cp_worker *worker, struct co
     env->tasks_waiting = true;
     if (!worker->deque.open)
         return 0;
+    /* Store the deque's tail before loading `watcher`. Pairs with the fence in give_up_role. */
     cp_fence();
     return cp_steal_wanted(worker->pool, cp_deque_size(&worker->deque)) ? offer(worker) : 0;
 }

@@ -37,7 +37,8 @@ static inline bool cp_queue_empty(struct cp_queue *queue) {
     return cds_wfcq_empty(cp_queue_head(queue), &queue->tail);
 }
 
-/* A full barrier, by its exchange of the tail. Returns whether the queue was empty. */
+/* Its exchange of the tail is seq_cst at least. That releases earlier writes to the exchange in
+ * cp_queue_splice, and precedes the load in cp_env_ring. Returns whether the queue was empty. */
 static inline bool cp_message_enqueue(struct cp_queue *queue, struct cp_message *message) {
     message->node.next = NULL;
     cp_note_release(message);
