@@ -22,6 +22,7 @@ struct cp_worker {
     size_t oldest_below;  /* while it stays below this size */
     int64_t oldest_at;
     int64_t fetch_at; /* it leaves the senders' end of `arrivals` alone until then */
+    bool kept_back;   /* it has not offered its one task to thieves, as it meant to start it next */
     struct {
         int64_t nap, next_look;
         int64_t pays_from; /* when its last loot will have been worth the taking; or 0 */

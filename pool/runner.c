@@ -170,18 +170,26 @@ static void turn_of_worker(struct cp_env *env, struct cp_worker *worker) {
         worker->oldest_left = OLDEST_RUN;
         worker->oldest_below = cp_deque_size(&worker->deque);
     }
-    if (pool->threads == 1 || !cp_peek(&worker->listening) ||
-        !(env->tasks_waiting || env->ready.first))
+    /* A loop inside a coroutine may return to it, and that is work too. */
+    bool other_work = env->ready.first || cp_runner_of(env)->first || env->loops > 1;
+    if (worker->kept_back && other_work) {
+        worker->kept_back = false;
+        if (cp_worker_backlog(worker))
+            cp_steal_offer(pool, 0);
+    }
+    if (pool->threads == 1 || !cp_peek(&worker->listening) || !(env->tasks_waiting || other_work))
         return;
 
-    /* Senders that saw us listening have left it to us to have their tasks watched. */
+    /* Senders that saw us listening have left it to us to have their tasks watched. Store
+     * `listening` before loading the backlog and `watcher`. Pairs with the post-then-load in
+     * cp_worker_post, and with the store-then-look in give_up_role. */
     atomic_exchange(&worker->listening, false);
     cp_fence();
     uint64_t backlog = cp_worker_backlog(worker);
-    bool at_once = backlog == 1 && !env->ready.first && !cp_runner_of(env)->first;
+    worker->kept_back = backlog == 1 && !other_work;
     env->tasks_waiting |= backlog > 0;
     cp_steal_resign(worker);
-    if (backlog && !at_once)
+    if (backlog && !worker->kept_back)
         cp_steal_offer(pool, (size_t)CP_MIN(backlog, 2U));
 }
 

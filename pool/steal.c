@@ -19,7 +19,8 @@ enum { MAX_LOOT = 256, FIRST_KICK_DEPTH = 2, LAST_KICK_DEPTH = 64 };
 #define FIRST_NAP (50 * CP_US)
 #define LAST_NAP CP_MS
 
-/* Returns whether the worker was asleep, or about to be. */
+/* Returns whether the worker was asleep, or about to be, and will take the role or pass it on. One
+ * that is not listening may have found work instead. */
 static bool ring(struct cp_worker *worker) {
     cp_rcu_enter();
     struct cp_env *env = atomic_load(&worker->env);
@@ -27,7 +28,7 @@ static bool ring(struct cp_worker *worker) {
     if (asleep)
         cp_env_ring(env);
     cp_rcu_leave();
-    return asleep;
+    return asleep && atomic_load(&worker->listening);
 }
 
 static void ring_a_sleeper(struct co_pool *pool) {

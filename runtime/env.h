@@ -19,7 +19,7 @@
 struct cp_driver {
     /* A coroutine that will run unstarted tasks, or NULL if none can start now. */
     struct cp_coro *(*next)(struct cp_env *env);
-    /* Called once a turn, after the poll. */
+    /* Called in every turn, and last after whatever may have made a coroutine ready. */
     void (*turn)(struct cp_env *env);
     /* The loop has nothing to run. Returns 0 if there are tasks after all, else the time by which
      * to ask again. Called again and again while it spins, and with `sleeping` just before it

@@ -51,8 +51,10 @@ static void gather(struct cp_env *env, struct cp_coro *self, int64_t until) {
         busy = true;
     }
     /* The host's loop finds the env's fd readable until a poll has emptied it. */
-    if (env->timer_fd >= 0 || (env->poller && (!busy || env->now - env->polled_at >= POLL_PERIOD)))
-        cp_loop_poll(env, 0);
+    bool polls =
+        env->timer_fd >= 0 || (env->poller && (!busy || env->now - env->polled_at >= POLL_PERIOD));
+    if (polls && cp_loop_poll(env, 0) && env->driver)
+        env->driver->turn(env);
 }
 
 /* Runs ready coroutines, and unstarted tasks when there is none. Returns the budget it used. */

@@ -58,6 +58,25 @@ Test(placement, an_idle_worker_takes_the_tasks_behind_a_stuck_one) {
     co_pool_free(pool);
 }
 
+static void *step_and_get_stuck(void *gate) {
+    require(co_env_step(CO_MS(2)) == 0);
+    return block_at_gate(gate);
+}
+
+Test(placement, a_worker_that_was_idle_in_a_loop_of_its_task_still_counts_as_stuck) {
+    pool = pool_of(2);
+    for (int worker = 0; worker < 2; worker++) {
+        struct gate gate = {0};
+        co_task_t *stuck = spawn_on(pool, worker, step_and_get_stuck, &gate);
+        wait_until(gate.reached);
+        for (int i = 0; i < 600; i++) /* enough to come round to each worker */
+            result_of(spawn_in(pool, return_arg, NULL));
+        gate.open = true;
+        result_of(stuck);
+    }
+    co_pool_free(pool);
+}
+
 Test(placement, tasks_that_block_their_workers_get_one_each) {
     pool = pool_of(WORKERS);
     for (int round = 0; round < 5; round++) {
