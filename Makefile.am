@@ -81,6 +81,7 @@ include tests/net/local.am
 include tests/examples/local.am
 include tests/stress/local.am
 include tests/fuzz/local.am
+include tests/model/local.am
 include tests/checkers/local.am
 include tests/faults/local.am
 include tests/install/local.am
