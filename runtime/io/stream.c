@@ -56,8 +56,11 @@ static void limit(struct msghdr *part, struct iovec *spare, size_t room) {
 }
 
 /* Would the call return although poll shows nothing? Sets a terminal's own timeout on the way. */
-static bool returns_at_once(struct stream *stream) {
+static bool returns_at_once(struct stream *stream, const struct msghdr *part) {
     struct cp_call *call = &stream->call;
+    if (stream->kind == CP_FD_EVENT && part->msg_iovlen == 1 &&
+        part->msg_iov->iov_len < sizeof(uint64_t))
+        return true; /* too short for a counter */
     int status = (int)cp_sys(fcntl, call->watch.fd, F_GETFL);
     if (status < 0 || status & O_NONBLOCK ||
         (status & O_ACCMODE) == (stream->writing ? O_RDONLY : O_WRONLY))
@@ -73,7 +76,7 @@ static bool returns_at_once(struct stream *stream) {
 static ssize_t transfer_polled(struct stream *stream, struct msghdr *part, struct iovec *spare) {
     const struct cp_watch *watch = &stream->call.watch;
     if (!cp_sys_ready(watch->fd, watch->events)) {
-        if (!returns_at_once(stream))
+        if (!returns_at_once(stream, part))
             return stream->call.error == -EAGAIN ? 0 : -EAGAIN; /* a terminal's timeout gives 0 */
     } else if (fills(stream)) {
         size_t room = stream->kind == CP_FD_PIPE ? PIPE_BUF : TERMINAL_ROOM;
@@ -113,6 +116,7 @@ ssize_t cp_io_stream(int fd, const struct iovec *vector, int count, bool writing
     ssize_t result = cp_call_run(&stream.call, try_stream, false);
     if (result == -EOPNOTSUPP) {
         stream.call.unpinned = true;
+        cp_self()->credit++; /* the two runs are one call */
         result = cp_call_run(&stream.call, try_stream, false);
     }
     return stream.done ? (ssize_t)stream.done : result;
