@@ -58,6 +58,8 @@ static void as_coroutine(void *arg) {
 /* `message` NULL: it must say nothing of an overflow. */
 static void expect_segv(void (*run)(void *), struct plan plan, const char *message) {
     SKIP_IN("asan tsan valgrind", "the tool reports the fault itself");
+    if (run == as_task)
+        SKIP_IN("aarch64", "no threads in the child of a threaded process");
     struct child child = run_in_child(run, &plan);
     cr_expect(WIFSIGNALED(child.status) && WTERMSIG(child.status) == SIGSEGV, "%#x", child.status);
     cr_expect(message ? !!strstr(child.errors, message) : !strstr(child.errors, "overflow"), "%s",

@@ -19,9 +19,8 @@ Test(counters, follow_tasks_from_the_queue_to_their_end) {
         expect_eq(stats.finished, 0);
     }
     stop_hog(hog, &gate);
-    wait_until(stats_of(pool, -1).queued == 0);
+    wait_until(stats_of(pool, -1).stacks == 10 && stats_of(pool, -1).queued == 0);
     expect_eq(stats_of(pool, -1).live, 10);
-    expect_eq(stats_of(pool, -1).stacks, 10);
     expect_eq(stats_of(pool, 0).stack_bytes, 10 * (128 << 10));
 
     co_sem_post(&sem, 10);

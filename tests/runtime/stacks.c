@@ -98,6 +98,7 @@ static void expect_overflows_to_be_named(void) {
 }
 
 Test(stacks, an_overflow_stops_the_process_with_a_message) {
+    SKIP_IN("aarch64", "no threads in the child of a threaded process");
     expect_overflows_to_be_named();
 }
 
@@ -133,6 +134,7 @@ static bool has_memory(int gib) {
 
 Test(stacks, a_million_guarded_stacks_fit) {
     SKIP_IN(SLOW_MODES, "the tool needs too much for each stack");
+    SKIP_IN("clang coverage no-hooks", "it takes gigabytes, and the default mode shows it");
     if (sizeof(void *) < 8 || !has_memory(12) || !guard_advice_works())
         cr_skip_test("needs 64 bits, 12 GiB of memory and Linux 6.13");
     enum { COUNT = 1000000 };
