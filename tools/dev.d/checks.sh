@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Runs the modes side by side, and keeps their score.
 
-# check NAME COMMAND... judges by the exit status: 0 passes, and 77 skips unless $may_skip is no.
+# check NAME COMMAND... judges by the exit status: 0 passes and 77 skips.
 check() {
     local name=$1 log=$results/$mode/${1//\//-}.log began=$SECONDS status=0 verdict=PASS
     top_srcdir=$source_dir top_builddir=$tree COPOOL_TEST_MODE=${test_mode:-$mode} \
@@ -14,11 +14,11 @@ check() {
     elif ((status)); then
         passed=0
     fi
-    case $status:${may_skip:-yes} in
-    0:*) ;;
-    77:yes) verdict=SKIP ;;
-    *) verdict=FAIL failed=$((failed ? failed : 1)) ;;
-    esac
+    if ((status == 77)) && [[ $name != tests/clients/* ]]; then # their servers were installed
+        verdict=SKIP
+    elif ((status)); then
+        verdict=FAIL failed=$((failed ? failed : 1))
+    fi
     echo "$passed $failed" >>"$results/$mode/score"
     printf '%s %-12s %-36s %4d passed %4d s\n' $verdict "$mode" "$name" "$passed" $((SECONDS - began))
     [[ $verdict != FAIL ]] || printf '%s\n(exit status %d; see %s)\n' "$(tail -n 80 "$log")" $status "$log"

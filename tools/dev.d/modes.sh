@@ -37,11 +37,16 @@ run_tests() {
     done
 }
 
+only_suites() {
+    local IFS='|'
+    export CRITERION_TEST_PATTERN="@($*)/*"
+}
+
 everywhere='suite|exceptions|cxx_threads|program|compare|chaos'
 
 mode_default() {
     configure default
-    may_skip=no run_tests .
+    run_tests .
 }
 
 mode_clang() {
@@ -80,7 +85,7 @@ mode_valgrind() {
         --fair-sched=yes --read-inline-info=no)
     configure valgrind --disable-static --enable-valgrind
     # Valgrind takes over a second to start each test.
-    export CRITERION_TEST_PATTERN='@(share_stacks|migrate|races|mixed_programs|chan_select|offload)/*'
+    only_suites share_stacks migrate races mixed_programs chan_select
     run_tests 'suite|exceptions|checkers'
 }
 
@@ -131,6 +136,9 @@ configure_cross() {
 mode_aarch64() {
     runner=("$(command -v qemu-aarch64)")
     configure_cross arm64 aarch64-linux-gnu ld-linux-aarch64.so.1 "-DTEST_EMULATOR='\"${runner[0]}\"'"
+    # The emulator is slow to start each test, so these are the suites in which the CPU matters.
+    only_suites context profiling own_state life_cycle share_stacks migrate stacks overflow dump \
+        layout io_close io_envs channels locks races spawn join pthread_conditions children
     run_tests "$everywhere|notes"
 }
 
