@@ -1,13 +1,13 @@
 # shellcheck shell=bash
 # The format check and the linters.
 
-# The project's files that match the regular expression, by name or by first line.
+# The project's files that match the regular expression, by name or by #! line.
 sources() {
     local file first
     find arch include runtime pool tests tools .ci -type f -not -name '*.pyc' | sort |
         while read -r file; do
             read -r first <"$file" || true
-            if [[ $file =~ $1 || $first =~ $1 ]]; then echo "$file"; fi
+            if [[ $file =~ $1 || ($first == '#!'* && $first =~ $1) ]]; then echo "$file"; fi
         done
 }
 

@@ -99,6 +99,8 @@ static _Noreturn void run_lane(size_t stride) {
     for (size_t i; (i = stride * tally->next++) < catalogue.count;) {
         if (tally->failed >= MOST_FAILURES || !strstr(catalogue.scenarios[i].name, only))
             continue;
+        if (in_mode("aarch64") && strstr(catalogue.scenarios[i].text, "recvmmsg"))
+            continue; /* qemu drops its timeout, so the threads are no model */
         tally->played++;
         tally->failed += !check(&catalogue.scenarios[i], transcripts);
         REQUIRE(fflush(stdout) == 0);
