@@ -45,6 +45,7 @@ check "$(debug "${commands[@]}" "$subject" "$work/saved" || true)"
 # The kernel's own core file, where it is written to the process's folder.
 cd "$work"
 if [[ $(</proc/sys/kernel/core_pattern) == core ]] && ulimit -c unlimited; then
-    debug -ex 'break all_set' -ex run -ex delete -ex 'signal SIGABRT' "$subject" >/dev/null
+    # gdb may fail as the threads die under it; the core is what counts.
+    debug -ex 'break all_set' -ex run -ex delete -ex 'signal SIGABRT' "$subject" >/dev/null || true
     check "$(debug "${commands[@]}" "$subject" core* || true)"
 fi
