@@ -12,7 +12,7 @@ sources() {
 }
 
 mode_lint() {
-    local files flags
+    local files
     mapfile -t files < <(sources '[.](c|h|cc|cpp)$')
     check clang-format clang-format --dry-run -Werror "${files[@]}"
 
@@ -25,8 +25,17 @@ mode_lint() {
     check mypy mypy --strict --ignore-missing-imports --scripts-are-modules \
         --cache-dir="$build/mypy" "${files[@]}"
 
+    tidy library '^(runtime|pool)/.*[.]c$'
+    # Path analysis takes most of the time, and is spent on the library.
+    tidy programs '^(tests|tools)/.*[.]c$' '--checks=-clang-analyzer-*'
+}
+
+# tidy NAME PATTERN OPTION...
+tidy() {
+    local flags
     read -ra flags <<<"$(pkg-config --cflags-only-I liburcu-bp hiredis libpq libmariadb)"
-    sources '[.]c$' >"$results/lint/c-files"
-    check clang-tidy xargs -a "$results/lint/c-files" -P "$cores" -I{} clang-tidy --quiet {} -- \
-        -std=gnu11 -D_GNU_SOURCE -DCP_WITH_HOOKS -DHAVE_JEMALLOC -I. -Iinclude "${flags[@]/#-I/-isystem}"
+    sources "$2" >"$results/lint/$1"
+    patience=900 check "clang-tidy/$1" xargs -a "$results/lint/$1" -P "$cores" -I{} \
+        clang-tidy --quiet "${@:3}" {} -- -std=gnu11 -fno-caret-diagnostics -D_GNU_SOURCE \
+        -DCP_WITH_HOOKS -DHAVE_JEMALLOC -I. -Iinclude "${flags[@]/#-I/-isystem}"
 }
