@@ -85,7 +85,8 @@ static void *travel(void *pool) {
 static void spawn_and_join(co_pool_t *pool) {
     co_group_t group = {0};
     co_task_t *task;
-    int accepted = runs = 0;
+    int accepted = 0;
+    runs = 0;
     for (int i = 0; i < 6; i++) {
         co_spawn_opts_t opts = {.pool = pool, .group = &group, .share_stack = i % 3 == 1};
         opts.name = i % 2 ? "a name too long to be kept inside the task's own record" : NULL;
