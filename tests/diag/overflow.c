@@ -15,9 +15,10 @@ FRAME static void *recurse(void *yield) {
 }
 
 FRAME static void *large_frame(void *unused) {
-    volatile char room[40 << 10];
-    room[0] = 1;
-    return room[0] ? unused : NULL;
+    char room[40 << 10];
+    volatile char *volatile far_end = room; /* or clang keeps only the byte that is used */
+    *far_end = 1;
+    return *far_end ? unused : NULL;
 }
 
 static void ignore(int signal) {

@@ -224,7 +224,7 @@ static void *park_with_locals(void *number) {
 static void check_parked(int count, int64_t resident_before) {
     wait_until(parked == count);
     int64_t each = (resident_bytes() - resident_before) / count;
-    cr_expect(each <= 512 || in_mode(SLOW_MODES), "%d bytes each", (int)each);
+    cr_expect(each <= 512 || in_mode(SLOW_MODES " coverage"), "%d bytes each", (int)each);
     co_sem_post(&release, (unsigned)count);
     wait_until(intact == count);
 }

@@ -107,8 +107,9 @@ mode_stress() {
 }
 
 mode_coverage() {
-    local flags='-O1 -g --coverage -fprofile-update=atomic'
-    configure coverage --disable-static CFLAGS="$flags"
+    configure coverage --disable-static
+    compile libcopool.la CFLAGS='-O1 -g --coverage -fprofile-update=atomic'
+    export GCOV_ERROR_FILE=$tree/gcov.log # some tests read their children's stderr
     find "$tree" -name '*.gcda' -delete
     run_tests "$everywhere|examples"
     check lines gcovr --root "$source_dir" --filter "$source_dir/(runtime|pool)/" \

@@ -94,13 +94,20 @@ static bool check(const struct scenario *scenario, struct transcript transcripts
     return !side;
 }
 
+/* qemu turns the mmsg calls into loops. It and the old-kernel filter refuse pwritev2 outright,
+ * where a kernel first sees that the fd cannot be written. */
+static bool is_misemulated(const struct scenario *scenario) {
+    return (in_mode("aarch64") && strstr(scenario->text, "mmsg")) ||
+           (in_mode("aarch64 faults") && !strcmp(scenario->name, "a_timerfd_cannot_be_written"));
+}
+
 static _Noreturn void run_lane(size_t stride) {
     struct transcript *transcripts = shared(3 * sizeof *transcripts);
     for (size_t i; (i = stride * tally->next++) < catalogue.count;) {
         if (tally->failed >= MOST_FAILURES || !strstr(catalogue.scenarios[i].name, only))
             continue;
-        if (in_mode("aarch64") && strstr(catalogue.scenarios[i].text, "recvmmsg"))
-            continue; /* qemu drops its timeout, so the threads are no model */
+        if (is_misemulated(&catalogue.scenarios[i]))
+            continue;
         tally->played++;
         tally->failed += !check(&catalogue.scenarios[i], transcripts);
         REQUIRE(fflush(stdout) == 0);
