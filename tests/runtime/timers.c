@@ -47,3 +47,23 @@ Test(timers, many_sleepers_all_wake_and_none_early) {
     expect_eq(co_group_wait(&group), 0);
     co_pool_free(opts.pool);
 }
+
+static atomic_int woke_on_time;
+
+static void *sleep_a_while(void *ms) {
+    int64_t due = co_now() + CO_MS(as_number(ms));
+    woke_on_time += co_sleep(CO_MS(as_number(ms))) == 0 && co_now() >= due;
+    return NULL;
+}
+
+Test(timers, thousands_of_sleepers_all_wake_and_none_early) {
+    co_pool_t *pool = pool_of(1);
+    co_group_t group = {0};
+    co_spawn_opts_t opts = {.pool = pool, .group = &group, .share_stack = true};
+    int count = scaled(20000);
+    for (int i = 0; i < count; i++)
+        require(co_spawn(NULL, &opts, sleep_a_while, as_pointer(100 + i % 20)) == 0);
+    expect_eq(co_group_wait(&group), 0);
+    expect_eq(woke_on_time, count);
+    co_pool_free(pool);
+}

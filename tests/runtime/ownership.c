@@ -1,0 +1,146 @@
+/* Coroutines that are released, suspended or left by someone other than their usual owner. */
+#include "tests/support/support.h"
+
+SUITE(ownership);
+
+static pthread_key_t key;
+static atomic_int destroyed, went_on;
+static co_sem_t never_posted;
+static _Atomic(stCoRoutine_t *) handle;
+
+static void count_destroyed(void *value) {
+    (void)value;
+    destroyed++;
+}
+
+static void leave_a_mark(void) {
+    require(co_key_create(&key, count_destroyed) == 0 && co_setspecific(key, &key) == 0);
+}
+
+static void *wait_for_ever(void *arg) {
+    leave_a_mark();
+    co_sem_wait(&never_posted);
+    went_on++;
+    return arg;
+}
+
+static void *start_a_waiter(void *arg) {
+    (void)arg;
+    return start_coroutine(wait_for_ever, NULL);
+}
+
+Test(ownership, another_thread_can_release_a_waiting_coroutine) {
+    co_pool_t *pool = pool_of(1);
+    co_release(as_pointer(result_of(spawn_in(pool, start_a_waiter, NULL))));
+    wait_until(destroyed == 1);
+    co_sem_post(&never_posted, 1);
+    expect_eq(co_sem_wait(&never_posted), 0);
+    co_pool_free(pool);
+    expect_eq(went_on, 0);
+}
+
+static void *release_self(void *arg) {
+    leave_a_mark();
+    co_release(co_self());
+    went_on++;
+    co_yield_ct();
+    went_on++;
+    return arg;
+}
+
+Test(ownership, a_coroutine_that_releases_itself_is_freed_when_it_yields) {
+    start_coroutine(release_self, NULL);
+    expect_eq(went_on, 1);
+    expect_eq(destroyed, 1);
+}
+
+static void *yield_and_report(void *arg) {
+    (void)arg;
+    handle = co_self();
+    co_yield_ct();
+    return as_pointer(co_cancelled());
+}
+
+static void *misuse_and_resume(void *arg) {
+    wait_until(handle);
+    co_release(handle);
+    co_resume(handle);
+    return arg;
+}
+
+Test(ownership, a_task_that_yields_goes_on_when_resumed_and_cannot_be_released) {
+    co_pool_t *pool = pool_of(1);
+    log_capture();
+    co_task_t *task = spawn_in(pool, yield_and_report, NULL);
+    result_of(spawn_in(pool, misuse_and_resume, NULL));
+    expect_eq(result_of(task), false);
+    expect_eq(log_count("co_release has no effect"), 1);
+    co_pool_free(pool);
+}
+
+Test(ownership, a_task_that_yields_goes_on_when_cancelled) {
+    co_pool_t *pool = pool_of(1);
+    co_task_t *task = spawn_in(pool, yield_and_report, NULL);
+    wait_until(handle);
+    co_cancel(task);
+    expect_eq(result_of(task), true);
+    co_pool_free(pool);
+}
+
+static void *keep_a_local(void *arg) {
+    void *volatile local = arg;
+    co_yield_ct();
+    went_on += local == arg;
+    return NULL;
+}
+
+static stCoRoutine_t *start_on(stShareStack_t *stacks, void *arg) {
+    stCoRoutine_t *co;
+    require(co_create(&co, &(stCoRoutineAttr_t){.share_stack = stacks}, keep_a_local, arg) == 0);
+    co_resume(co);
+    return co;
+}
+
+static void *run_one_on(void *stacks) {
+    stCoRoutine_t *co = start_on(stacks, as_pointer(2));
+    co_resume(co);
+    co_release(co);
+    return NULL;
+}
+
+Test(ownership, two_threads_may_ask_for_one_share_stack) {
+    stShareStack_t *stacks = co_alloc_sharestack(1, 0);
+    stCoRoutine_t *co = start_on(stacks, as_pointer(1));
+    join_thread(start_thread(run_one_on, stacks));
+    co_resume(co);
+    co_release(co);
+    expect_eq(went_on, 2);
+    expect_eq(co_free_sharestack(stacks), 0);
+}
+
+static void *end_the_thread(void *arg) {
+    handle = co_self();
+    pthread_exit(arg);
+}
+
+static void *start_an_exit(void *arg) {
+    start_coroutine(end_the_thread, arg);
+    return NULL;
+}
+
+Test(ownership, a_thread_that_exits_inside_a_coroutine_frees_its_env) {
+    SKIP_IN("asan tsan valgrind", "the tool cannot follow libc's jump back to the thread's stack");
+    int fds = open_fd_count();
+    expect_eq(join_thread(start_thread(start_an_exit, as_pointer(7))), 7);
+    expect_eq(open_fd_count(), fds);
+    co_release(handle);
+}
+
+Test(ownership, the_default_pool_starts_again_after_it_is_freed) {
+    co_env_id_t first = co_pool_env(NULL, 0);
+    co_pool_free(NULL);
+    cr_expect_gt(co_pool_env(NULL, 0), first);
+    expect_eq(result_of(spawn_in(NULL, run_one_on, NULL)), 0);
+    expect_eq(went_on, 1);
+    co_pool_free(NULL);
+}
