@@ -9,6 +9,8 @@
 
 enum { MAX_NAME = 255, SUBMIT_RUN_BITS = 8 };
 
+#define GOLDEN_RATIO 0x9e3779b9U /* its multiples spread evenly, with no division */
+
 static const co_spawn_opts_t defaults;
 
 static CP_NOINLINE struct co_task *allocate_extras(const co_spawn_opts_t *opts, size_t stack_size) {
@@ -109,7 +111,7 @@ static bool refused(const struct cp_coro *co, struct co_pool *pool) {
 
 static int spawn_in_pool(struct request request, struct cp_coro *co, bool spread) {
     struct co_pool *pool = request.opts->pool;
-    int error = cp_pool_resolve(&pool);
+    int error = pool ? 0 : cp_pool_resolve(&pool);
     if (error)
         return error;
     struct cp_env *env = cp_env_of(co);
@@ -124,7 +126,8 @@ static int spawn_in_pool(struct request request, struct cp_coro *co, bool spread
         error = spawn_here(request, env, own);
     } else if (!(error = make(request, pool, request.opts->stack_size, &task))) {
         /* A run of tasks goes to one worker, so that it is woken once for them. */
-        uint32_t turn = (cp_thread.submitted++ >> SUBMIT_RUN_BITS) % (uint32_t)pool->threads;
+        uint32_t run = (cp_thread.submitted++ >> SUBMIT_RUN_BITS) * GOLDEN_RATIO;
+        uint32_t turn = (uint32_t)((uint64_t)run * (uint32_t)pool->threads >> 32);
         struct cp_worker *target = spread ? cp_place_choose(pool) : &pool->workers[turn];
         cp_worker_post(target, spread ? &target->placed : &target->arrivals, task);
     }

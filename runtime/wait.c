@@ -112,7 +112,8 @@ bool cp_wait_watch(struct cp_coro *co) {
     return known_cancelled(co, co->flags & CP_UNWATCHED) && !co->shields;
 }
 
-static int interruption(struct cp_coro *co, bool watch) {
+/* Not inlined: its clock read would keep cp_wait_park from ending in a tail call. */
+static CP_NOINLINE int interruption(struct cp_coro *co, bool watch) {
     if (known_cancelled(co, watch) && !co->shields)
         return -ECANCELED;
     return (co->flags & CP_DEADLINE) && co->deadline <= cp_now() ? -ETIMEDOUT : 0;
@@ -191,6 +192,11 @@ static CP_NOINLINE int park_main(struct cp_coro *co, int64_t until) {
     return cp_peek(&co->result);
 }
 
+/* Where no loop keeps the clock that tells co_dump when a wait began. Apart, as interruption is. */
+static CP_NOINLINE void note_the_time(struct cp_env *env) {
+    env->now_ms = (uint32_t)(cp_now() / CP_MS);
+}
+
 int cp_wait_park(struct cp_coro *co, int64_t until) {
     cp_chaos_point();
     if ((co->flags & (CP_DEADLINE | CP_CANCELLED | CP_UNWATCHED)) && co->kind->interruptible) {
@@ -200,8 +206,8 @@ int cp_wait_park(struct cp_coro *co, int64_t until) {
         until = error ? CO_NEVER : CP_MIN(until, co->deadline);
     }
     struct cp_env *env = cp_env_of(co);
-    if (env && !env->loops) /* no loop keeps the clock that tells co_dump when the wait began */
-        env->now_ms = (uint32_t)(cp_now() / CP_MS);
+    if (env && !env->loops)
+        note_the_time(env);
     if (env && until != CO_NEVER) {
         cp_wheel_add(&env->wheel, &co->timer, until);
         cp_loop_timer_added(env);
