@@ -17,3 +17,8 @@ hookable() {
 
 comm -23 <(exports "$library") <(hookable | sed 's/@.*//' | sort -u) |
     diff -u "${top_srcdir:?}/tests/install/exports.txt" -
+
+# The hooks differ with the CPU, so they are pinned for the usual one.
+[[ $COPOOL_TEST_MODE == default && $(uname -m) == x86_64 ]] || exit 0
+comm -23 <(exports "$library") "$top_srcdir/tests/install/exports.txt" |
+    diff -u "$top_srcdir/tests/install/hooks.txt" -

@@ -193,6 +193,17 @@ Test(stacks, running_out_refuses_spawns_says_why_and_loses_no_task) {
     co_pool_free(opts.pool);
 }
 
+Test(stacks, without_guards_an_older_kernel_has_room_for_more) {
+    SKIP_IN(SLOW_MODES, "the tool needs mappings of its own for each stack");
+    setenv("COPOOL_STACK_GUARD", "off", 1);
+    act_as_an_older_kernel();
+    enum { COUNT = 34000 }; /* guarded, they would take two mappings each */
+    co_spawn_opts_t opts = {.pool = pool_of(2), .stack_size = 16 << 10};
+    park_tasks(opts, sizeof(void *) < 8 ? COUNT / 4 : COUNT, 0);
+    cr_expect_lt(number_of_lines("/proc/self/maps", &(int){0}), 2000);
+    co_pool_free(opts.pool);
+}
+
 static void create_without_address_space(void *arg) {
     stCoRoutine_t *co;
     co_init_curr_thread_env();

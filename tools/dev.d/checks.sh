@@ -4,7 +4,7 @@
 # check NAME COMMAND... judges by the exit status: 0 passes and 77 skips.
 check() {
     local name=$1 log=$results/$mode/${1//\//-}.log began=$SECONDS status=0 verdict=PASS
-    top_srcdir=$source_dir top_builddir=$tree COPOOL_TEST_MODE=${test_mode:-$mode} \
+    top_srcdir=$source_dir top_builddir=$tree COPOOL_TEST_MODE=$mode \
         timeout --foreground -k 10 "${patience:-400}" env -C "$tree" "${@:2}" >"$log" 2>&1 </dev/null || status=$?
 
     # A Criterion program counts as its tests.

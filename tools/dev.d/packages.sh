@@ -3,10 +3,10 @@
 
 build_packages=(gcc g++ libc6-dev make autoconf automake libtool pkg-config liburcu-dev
     libjemalloc-dev libhiredis-dev)
-test_packages=(libcriterion-dev groff-base gdb python3 strace redis-server redis-tools postgresql libpq-dev
+test_packages=(libcriterion-dev groff-base gdb python3 clang redis-server redis-tools postgresql libpq-dev
     mariadb-server libmariadb-dev libcurl4-openssl-dev libssl-dev openssl libtcmalloc-minimal4)
 bench_packages=(python3 libboost-fiber-dev libboost-context-dev libuv1-dev cargo librust-tokio-dev
-    librust-libc-dev linux-perf wrk redis-server redis-tools)
+    librust-libc-dev wrk redis-server redis-tools)
 lint_packages=(clang-format clang-tidy shellcheck flake8 mypy libcriterion-dev libpq-dev
     libmariadb-dev libcurl4-openssl-dev libssl-dev valgrind)
 

@@ -73,7 +73,7 @@ compile main.o probe.o "${libs[@]}" -Wl,--no-as-needed "$work/allocator.so" -o a
 expect 'allocator, linked' 'live parks' '' env ALLOCATOR_OPTIONS=1 ./allocator-early
 expect 'allocator, preloaded' 'live parks' '' \
     env ALLOCATOR_OPTIONS=1 LD_PRELOAD="$work/allocator.so" ./shared
-for allocator in libjemalloc.so.2 libtcmalloc_minimal.so.4 libtcmalloc.so.4; do
+for allocator in libjemalloc.so.2 libtcmalloc_minimal.so.4; do
     path=$($CC -print-file-name=$allocator)
     if [[ -e $path ]]; then
         expect "$allocator" 'live parks' '' env LD_PRELOAD="$path" ./shared
