@@ -57,7 +57,7 @@ static int write_all(int fd, const char *text, size_t size) {
         ssize_t written = co_write(fd, text, size);
         struct pollfd room = {.fd = fd, .events = POLLOUT};
         if (written < 0 && errno == EAGAIN)
-            written = poll(&room, 1, -1) < 0 ? -1 : 0;
+            written = co_poll(NULL, &room, 1, -1) < 0 ? -1 : 0;
         if (written < 0 && errno != EINTR)
             return -errno;
         text += CP_MAX(written, 0);

@@ -44,6 +44,7 @@ static int resolve(const struct cp_address *address, struct addrinfo **list) {
     case EAI_MEMORY:
         return -ENOMEM;
     case EAI_AGAIN:
+    case EAI_FAIL:
         return -EAGAIN;
     default:
         return -ENXIO;
