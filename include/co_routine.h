@@ -28,8 +28,8 @@ typedef int (*pfn_co_eventloop_t)(void *);
 
 /** coroutines that the program runs itself
  *
- * co_create makes a coroutine of the calling thread, without running it. It returns 0, -ENOMEM or
- * -EINVAL. The caller owns the coroutine, also once it has finished.
+ * co_create makes a coroutine of the calling thread, without running it. It returns 0, -ENOMEM,
+ * -EMFILE or -EINVAL. The caller owns the coroutine, also once it has finished.
  *
  * co_resume runs it at once, and returns when it yields, returns or waits. The thread's loop
  * continues one that waited; only co_resume continues one that yielded. Resuming one that waits in
@@ -122,7 +122,7 @@ int co_free_sharestack(stShareStack_t *stacks);
 /** environment variables private to each coroutine
  *
  * With hooks on, getenv, setenv and unsetenv treat the listed names as the coroutine's own, and as
- * unset at first. Only the first call in a process counts. */
+ * unset at first. Only the first call that names any counts. */
 void co_set_env_list(const char *names[], size_t count);
 
 /** write a line to the library's log

@@ -8,11 +8,12 @@
  * Unless its page says otherwise, a call works from a task, a co_create coroutine or a plain
  * thread. It returns 0, or a count, index or fd, on success and a negative errno on failure. Times
  * are nanoseconds on CLOCK_MONOTONIC. A zeroed options struct, or NULL, means the defaults. Names
- * are copied, and pointers for results may be NULL. Leave the `spare` fields zero.
+ * are copied, and a parameter called `result` may be NULL. Leave the `spare` fields zero.
  *
  * A call that parks lets the thread's other coroutines run. A thread with no env sleeps instead,
- * and costs no fd. A waiter that has been woken may free the channel, lock or group at once. A call
- * that "can be cut short" gives -ECANCELED or -ETIMEDOUT, as co_set_deadline describes.
+ * and costs no fd, except in co_net_serve or a co_poll of several fds. A waiter that has been woken
+ * may free the channel, lock or group at once. A call that "can be cut short" gives -ECANCELED or
+ * -ETIMEDOUT, as co_set_deadline describes.
  *
  * These environment variables tune it; the manual's tuning.md has their values: COPOOL_THREADS,
  * COPOOL_STACK_SIZE, COPOOL_PIN, COPOOL_SPIN_US, COPOOL_BLOCKING_THREADS, COPOOL_STACK_GUARD,
@@ -105,7 +106,7 @@ int co_env_step(int64_t max_wait);
  *
  * co_pool_create blocks the thread until every worker has run `on_start`. It returns 0, -EINVAL for
  * a bad option or setting, -ENOMEM, -EMFILE or -EAGAIN. Wherever a call takes a pool, NULL is the
- * default pool, which starts on first use.
+ * default pool, which starts on first use; that call may then give these errors too.
  *
  * co_pool_env returns a worker's env, or 0 if there is no such worker. co_pool_worker returns the
  * index of the worker that runs the caller, or -ESRCH on any other thread. */
@@ -223,7 +224,7 @@ int co_key_create(pthread_key_t *key, void (*destroy)(void *));
  *
  * Parks until one in `set` arrives, on whichever thread, and returns its number. From the first
  * call on the set stays caught, so none is lost between calls. It can be cut short. Returns -EINVAL
- * if a signal cannot be caught. */
+ * if none of the set can be caught, or -EAGAIN if no thread can start. */
 int co_signal_wait(const sigset_t *set);
 
 /** run a function that blocks on another thread
@@ -336,9 +337,9 @@ int co_net_wait_request(int fd);
 /** blocking I/O that parks
  *
  * These are the POSIX calls, and return -1 with errno. They park whether hooks are on or off, can
- * be cut short, and raise no SIGPIPE on a socket. co_write writes everything, as a blocking write
- * does, or returns the count so far. co_close wakes whoever waits on the fd, on any thread, with
- * EBADF. */
+ * be cut short, except a write to what is no socket, and raise no SIGPIPE on a socket. co_write
+ * writes everything, as a blocking write does, or returns the count so far. co_close wakes whoever
+ * waits on the fd, on any thread, with EBADF. */
 ssize_t co_read(int fd, void *buf, size_t size);
 ssize_t co_write(int fd, const void *buf, size_t size);
 ssize_t co_recvmsg(int fd, struct msghdr *msg, int flags);

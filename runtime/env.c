@@ -6,7 +6,7 @@
 #include "runtime/memory.h"
 #include "runtime/rcu.h"
 #include "runtime/settings.h"
-#include "runtime/switch.h"
+#include "runtime/wait.h"
 
 #include <string.h>
 #include <unistd.h>

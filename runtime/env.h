@@ -2,8 +2,8 @@
  *
  *   who                        may touch
  *   its own thread             everything
- *   any thread, under RCU      `id`, `owner` and `inbox`
- *   inside cp_env_each         those, `counters`, `thread`, `tid`, and `coros` under `coros_lock`
+ *   any thread, under RCU      `id`, `owner`, `inbox`, `counters` and `opened_at`
+ *   inside cp_env_each         those, `thread`, `tid`, and `coros` under `coros_lock`
  */
 #ifndef CP_RUNTIME_ENV_H
 #define CP_RUNTIME_ENV_H

@@ -45,7 +45,7 @@ static inline bool cp_message_enqueue(struct cp_queue *queue, struct cp_message 
     return !cds_wfcq_enqueue(cp_queue_head(queue), &queue->tail, &message->node);
 }
 
-/* Only a hint, for prefetching. */
+/* Only a hint: it may be stale. */
 __attribute__((no_sanitize("thread"))) static inline void *cp_queue_first(struct cp_queue *queue) {
     return *(void *volatile *)&queue->head.node.next;
 }

@@ -2,7 +2,7 @@
 #ifndef CP_RUNTIME_STACK_H
 #define CP_RUNTIME_STACK_H
 
-#include "runtime/timer.h"
+#include "runtime/base.h"
 
 enum { CP_STACK_GUARD = 64 << 10, CP_CACHED_SIZES = 4 };
 

@@ -25,6 +25,7 @@ CP_INLINE struct cp_coro *cp_ready_pop(struct cp_env *env) {
     struct cp_coro *next = co->next;
     env->ready.first = next;
     if (--env->ready.count > 1) { /* fetch the stack of the next, and the record after that */
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the count says that it is there
         __builtin_prefetch(next->sp);
         __builtin_prefetch((char *)next->sp + CP_CACHE_LINE);
         __builtin_prefetch(next->next);

@@ -212,7 +212,7 @@ int cp_wait_park(struct cp_coro *co, int64_t until) {
         cp_wheel_add(&env->wheel, &co->timer, until);
         cp_loop_timer_added(env);
     }
-    return co->flags & CP_MAIN ? park_main(co, until) : cp_suspend(env, co);
+    return !env || (co->flags & CP_MAIN) ? park_main(co, until) : cp_suspend(env, co);
 }
 
 int cp_sleep_until(struct cp_coro *co, int64_t until, bool interruptible) {

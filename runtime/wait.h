@@ -123,7 +123,8 @@ int cp_wait_error(struct cp_coro *co);
 /* Is the caller cancelled and unshielded? If not, a later cancel will find it. */
 bool cp_wait_watch(struct cp_coro *co);
 
-/* Ends the coroutine's wait if it is interruptible and cp_wait_error says so. Its own thread. */
+/* Ends the coroutine's wait if it is interruptible and it is cancelled and unshielded. Its own
+ * thread. */
 void cp_wait_recheck(struct cp_coro *co);
 
 /* Ends any wait with CP_RESUMED, unless a waker wins, and takes the coroutine out of the run queue.

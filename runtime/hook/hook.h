@@ -5,8 +5,8 @@
  *   }
  *
  * Hooks run before any constructor, inside allocators, in vfork children and in signal handlers, so
- * outside a coroutine they allocate nothing and set nothing up. The rest of the library passes them
- * by with syscall(), and so needs nothing from this folder, which --disable-hooks leaves out. */
+ * outside a coroutine they allocate nothing and set nothing up. The rest of the library needs
+ * nothing from this folder, which --disable-hooks leaves out. */
 #ifndef CP_RUNTIME_HOOK_HOOK_H
 #define CP_RUNTIME_HOOK_HOOK_H
 

@@ -3,7 +3,6 @@
 #include "runtime/hook/hook.h"
 #include "runtime/io/calls.h"
 #include "runtime/io/mode.h"
-#include "runtime/io/sys.h"
 
 #include <stdarg.h>
 #include <sys/ioctl.h>

@@ -34,10 +34,9 @@ static const struct cp_wait_kind one_kinds[2][2] = {
     {{.name = "fd input", .withdraw = withdraw_one},
      {.name = "fd output", .withdraw = withdraw_one}}};
 
-/* By CP_WATCH_FIRM or CP_WATCH_RESUMABLE. */
-static const struct cp_wait_kind list_kinds[3] = {
+/* By CP_WATCH_RESUMABLE. */
+static const struct cp_wait_kind list_kinds[2] = {
     {.name = "poll", .interruptible = true, .many = true, .withdraw = withdraw_list},
-    {.name = "poll", .many = true, .withdraw = withdraw_list},
     {.name = "poll",
      .interruptible = true,
      .resumable = true,
@@ -149,7 +148,7 @@ int cp_watch_list_wait(struct cp_watch_list *list, int64_t until) {
     if (!env && list->count == 1)
         return block(co, &list->items[0].watch, list->stop, until);
     bool heard = env && !(list->options & CP_WATCH_NAP), over = false;
-    cp_wait_begin(co, &list_kinds[list->options & (CP_WATCH_FIRM | CP_WATCH_RESUMABLE)], list);
+    cp_wait_begin(co, &list_kinds[!!(list->options & CP_WATCH_RESUMABLE)], list);
     for (unsigned i = 0; env && i < list->count && !over; i++) {
         struct cp_watch_item *item = &list->items[i];
         item->waiter.co = co;
