@@ -8,7 +8,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -40,10 +40,11 @@ class Job:
 
 
 @contextlib.contextmanager
-def started(command: list[str], stderr: int | None = None) -> Iterator["subprocess.Popen[str]"]:
+def started(command: list[str], stderr: int | None = None,
+            fds: Sequence[int] = ()) -> Iterator["subprocess.Popen[str]"]:
     """Starts a process group, and ends it on the way out."""
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=stderr, text=True,
-                          start_new_session=True) as process:
+                          pass_fds=fds, start_new_session=True) as process:
         try:
             yield process
         finally:
@@ -51,8 +52,8 @@ def started(command: list[str], stderr: int | None = None) -> Iterator["subproce
                 os.killpg(process.pid, signal.SIGKILL)
 
 
-def finish(command: list[str]) -> str:
-    with started(command, stderr=subprocess.PIPE) as process:
+def finish(command: list[str], fds: Sequence[int] = ()) -> str:
+    with started(command, subprocess.PIPE, fds) as process:
         try:
             printed, errors = process.communicate(timeout=LIMIT_S)
         except subprocess.TimeoutExpired:
@@ -66,10 +67,11 @@ def parse(printed: str) -> Metrics:
     return {name: float(value) for name, value in map(str.split, printed.splitlines())}
 
 
-def count_events(events: list[str], target: list[str], command: list[str]) -> tuple[str, Metrics]:
+def count_events(events: list[str], options: list[str], command: list[str],
+                 fds: Sequence[int] = ()) -> tuple[str, Metrics]:
     with tempfile.NamedTemporaryFile("r") as counts:
         printed = finish(["perf", "stat", "-x,", "-o", counts.name, "-e", ",".join(events),
-                          *target, "--", *command])
+                          *options, "--", *command], fds)
         found = {event: float(n) for n, event in re.findall(r"(?m)^(\d+),,([^,]+)", counts.read())}
     if len(found) < len(events):
         raise Failed("perf did not count every event")
@@ -81,10 +83,14 @@ def alone(job: Job) -> Metrics:
     return parse(finish(job.command()))
 
 
-def with_workers(workers: int, job: Job) -> Metrics:
-    """The same with so many workers, and its system calls for each 1000 operations."""
-    settings = ["env", f"COPOOL_THREADS={workers}", f"GOMAXPROCS={workers}"]
-    printed, counts = count_events([ALL_SYSCALLS], [], settings + job.command())
+def with_syscalls(job: Job, settings: list[str]) -> Metrics:
+    """The same, with the system calls for each 1000 operations of the part that it times."""
+    perf_end, program_end = socket.socketpair()
+    with perf_end, program_end:
+        fds = perf_end.fileno(), program_end.fileno()
+        printed, counts = count_events(
+            [ALL_SYSCALLS], ["--delay=-1", f"--control=fd:{fds[0]},{fds[0]}"],
+            ["env", f"PERF_CONTROL={fds[1]}", *settings, *job.command()], fds)
     return parse(printed) | {"syscalls": counts[ALL_SYSCALLS] * 1000 / job.n}
 
 

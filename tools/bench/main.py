@@ -8,6 +8,7 @@ import time
 
 import page
 import programs
+import sharing
 from programs import Failed
 from results import Result, as_text
 from workloads import ALL, GROUPS, NAMES, Workload
@@ -28,6 +29,9 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, metavar="N", help="default: 5")
     parser.add_argument("--only", type=lambda text: text.replace(",", " ").split(), default=[],
                         metavar="PEER,...", help="run only copool and these peers")
+    parser.add_argument("--places", type=int, default=0, metavar="N",
+                        help="list the N places in the code that share most cache lines, for each"
+                        " workload that counts them")
     parser.add_argument("--smoke", action="store_true",
                         help="one round at a hundredth of the size, to check the results")
     parser.add_argument("--write", action="store_true",
@@ -95,6 +99,9 @@ def bench(options: argparse.Namespace) -> bool:
     measure(results, set(versions), options.rounds, 100 if options.smoke else 1)
 
     print(as_text(results))
+    for result in results:
+        if places := sharing.top_places(result.rounds.get("copool", []), options.places):
+            print("", result.workload.name, *places, sep="\n")
     if skipped := wanted - set(versions):
         print(f"\nSkipped, for the reasons given at the start: {', '.join(sorted(skipped))}")
     if options.write:

@@ -13,6 +13,11 @@ OUT = ROOT / "build" / "bench-programs"
 FLAGS = ["-O2", "-g", "-pthread", "-D_GNU_SOURCE"]
 MAIN = HERE / "common" / "bench.c"
 OVERHEAD = HERE / "common" / "overhead.c"
+BARE = [MAIN, OVERHEAD, HERE / "peers" / "bare.c"]
+COPIES = ("memcpy", "memmove", "memset")
+INSTRUMENT = ["-fsanitize=thread", "-U__SANITIZE_THREAD__", "-U_FORTIFY_SOURCE",
+              "--param=tsan-instrument-func-entry-exit=0",
+              *(f"-fno-builtin-{name}" for name in COPIES)]
 CRATES = Path("/usr/share/cargo/registry")
 OLDEST_GO = (1, 23)
 
@@ -57,10 +62,38 @@ def copool() -> str:
     return link_copool("copool", our_sources(), pkg_config("--cflags", "--libs", "copool"))
 
 
-def static() -> str:
+def static_flags(archive: str) -> list[str]:
     flags = pkg_config("--static", "--cflags", "--libs", "copool")
-    return link_copool("static", our_sources(),
-                       ["-l:libcopool.a" if flag == "-lcopool" else flag for flag in flags])
+    return [archive if flag == "-lcopool" else flag for flag in flags]
+
+
+def static() -> str:
+    return link_copool("static", our_sources(), static_flags("-l:libcopool.a"))
+
+
+def link_counted(name: str, sources: list[Path], cflags: list[str], libs: list[str]) -> None:
+    """Instruments the sources as for ThreadSanitizer, and links counter/ in place of that."""
+    instrumented = OUT / f"{name}.o"
+    output("gcc", *FLAGS, *INSTRUMENT, *cflags, "-r", "-o", instrumented, *sources)
+    output("gcc", *FLAGS, "-fPIE", "-pie", "-o", OUT / name, instrumented,
+           *sorted(HERE.glob("counter/*.c")), *libs,
+           *(f"-Wl,--wrap={call}" for call in (*COPIES, "clock_gettime", "syscall")))
+
+
+def counter() -> str:
+    tree = OUT / "counted-library"
+    tree.mkdir(exist_ok=True)
+    # By relative paths, which make can take wherever the checkout is. The flags go to make, as
+    # configure would leave jemalloc out for them.
+    root = Path(os.path.relpath(ROOT, tree))
+    if not (tree / "Makefile").exists():
+        output(root / "configure", "--disable-shared", "CC=gcc", cwd=tree)
+    flags = ["-O2", "-g", *INSTRUMENT, "-include", f"{root}/tools/bench/counter/urcu.h"]
+    output("make", f"-j{os.cpu_count()}", "libcopool.la", f"CFLAGS={' '.join(flags)}", cwd=tree)
+    link_counted("copool_counted", our_sources(), pkg_config("--cflags", "copool"),
+                 static_flags(str(tree / ".libs" / "libcopool.a")))
+    link_counted("bare_counted", BARE, [], ["-ldl"])
+    return ""
 
 
 def kv() -> str:
@@ -71,7 +104,7 @@ def kv() -> str:
 
 
 def bare() -> str:
-    cc("-o", OUT / "bare", MAIN, OVERHEAD, HERE / "peers" / "bare.c", "-ldl")
+    cc("-o", OUT / "bare", *BARE, "-ldl")
     return ""
 
 
@@ -159,8 +192,9 @@ def redis_benchmark() -> str:
 
 # Each makes its program ready and returns the version to print, or raises Failed.
 BUILDERS = {builder.__name__: builder for builder in (
-    copool, static, kv, bare, load, libuv, boost, tokio, go, redis, wrk, perf, redis_benchmark)}
-OURS = ("copool", "static", "kv", "bare", "load")
+    copool, static, counter, kv, bare, load, libuv, boost, tokio, go, redis, wrk, perf,
+    redis_benchmark)}
+OURS = ("copool", "static", "counter", "kv", "bare", "load")
 
 
 def build(names: set[str]) -> dict[str, str]:

@@ -29,10 +29,12 @@ class Result:
             return None
         return statistics.median(ours / theirs for ours, theirs in pairs)
 
-    def met(self, figure: Figure, goal: Goal) -> bool | None:
+    def met(self, figure: Figure, goal: Goal, others: list["Result"]) -> bool | None:
         ours = self.workload.ours
         value = self.ratio(goal.peer, figure) if goal.peer else self.median(ours, figure)
-        return None if value is None else value <= goal.limit
+        bases = {other.workload.name: other.median(ours, figure) for other in others}
+        base = bases.get(goal.workload) if goal.workload else 1
+        return None if value is None or base is None else value <= goal.limit * base
 
 
 def number(value: float) -> str:
@@ -47,21 +49,23 @@ def cell(result: Result, figure: Figure, program: str) -> str:
     return number(median) + (f" ({number(ratio)})" if ratio else "")
 
 
-def verdict(result: Result, figure: Figure, goal: Goal) -> str:
-    word = {True: "met", False: "MISSED", None: "not measured"}[result.met(figure, goal)]
-    return f"≤ {number(goal.limit)}{' × ' + NAMES[goal.peer] if goal.peer else ''}: {word}"
+def verdict(result: Result, figure: Figure, goal: Goal, others: list[Result]) -> str:
+    word = {True: "met", False: "MISSED", None: "not measured"}[result.met(figure, goal, others)]
+    base = NAMES[goal.peer] if goal.peer else goal.workload
+    return f"≤ {number(goal.limit)}{' × ' + base if base else ''}: {word}"
 
 
-def row(result: Result, figure: Figure) -> list[str]:
+def row(result: Result, figure: Figure, others: list[Result]) -> list[str]:
     ours, *peers = result.workload.sizes
     beside = [f"{NAMES[peer]} {text}" for peer in peers if (text := cell(result, figure, peer))]
+    verdicts = [verdict(result, figure, goal, others) for goal in figure.goals]
     return [result.workload.name, figure.unit, cell(result, figure, ours) or "skipped",
-            "; ".join(beside), "; ".join(verdict(result, figure, goal) for goal in figure.goals)]
+            "; ".join(beside), "; ".join(verdicts)]
 
 
 def table(results: list[Result], group: Group) -> list[list[str]]:
-    rows = [row(result, figure) for result in results if result.workload in group.workloads
-            for figure in result.workload.figures]
+    rows = [row(result, figure, results) for result in results
+            if result.workload in group.workloads for figure in result.workload.figures]
     width = len(HEADER) if any(cells[-1] for cells in rows) else len(HEADER) - 1
     return [cells[:width] for cells in [HEADER, *rows]] if rows else []
 

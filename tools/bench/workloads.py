@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 import drivers
+import sharing
 
 NAMES = {"copool": "copool", "static": "copool static", "kv": "copool", "boost": "Boost",
          "tokio": "tokio", "go": "Go", "libuv": "libuv", "bare": "bare", "redis": "Redis"}
@@ -16,9 +17,11 @@ M = 1_000_000
 
 @dataclass(frozen=True)
 class Goal:
-    """At most `limit` times the peer's figure or, with no peer, at most `limit`."""
+    """At most `limit`, times the figure of a peer or of copool in another workload if one is named.
+    """
     limit: float
     peer: str = ""
+    workload: str = ""
 
 
 @dataclass(frozen=True)
@@ -84,12 +87,14 @@ def hook(call: str, text: str, n: int) -> Workload:
                     [*ns(), Figure("added", "added ns", (Goal(5),))])
 
 
-def workers(count: int) -> Workload:
-    counts = [Figure(metric, f"{unit} per 1000") for metric, unit in (
-        ("syscalls", "syscalls"), ("wakeups", "wake-ups"), ("steals", "steals"))]
-    return Workload(f"workers-{count}", f"spawn2 with the number of workers set to {count}",
-                    "spawn", dict(copool=5 * M, go=M), ns() + counts, TWO_CPUS, 1000,
-                    driver=partial(drivers.with_workers, count), needs=("perf",))
+def scaling(name: str, text: str, entry: str, workers: int) -> Workload:
+    flat = (Goal(1, workload=f"{name}-2"),) if workers > 2 else ()
+    figures = [*ns(), Figure("syscalls", "syscalls", flat), Figure("wakeups", "wake-ups", flat),
+               Figure("writes", "shared writes", flat), Figure("reads", "shared reads"),
+               Figure("steals", "steals")]
+    return Workload(f"{name}-{workers}", text if workers == 1 else f"The same on {workers}", entry,
+                    dict(copool=8 * M, go=M), figures, TWO_CPUS, 1000,
+                    driver=partial(sharing.with_workers, workers), needs=("perf", "counter"))
 
 
 YIELD_SIZES = dict(copool=20 * M, static=20 * M, boost=6 * M, tokio=4 * M, go=2 * M)
@@ -213,9 +218,13 @@ NETWORK = [
 ]
 
 
+def goal_workload(name: str) -> Workload:
+    return next(workload for workload in GOALS if workload.name == name)
+
+
 def tenfold(name: str, text: str, peer: str, n: int = 0) -> Workload:
     """A goal's workload with ten times its K or, given one, with a new N."""
-    base = next(workload for workload in GOALS if workload.name == name)
+    base = goal_workload(name)
     return replace(base, name=f"{name}-x10", text=f"{name} with {text}", once=bool(n),
                    k=base.k if n else base.k * 10,
                    sizes={program: n or base.sizes[program] for program in ("copool", peer)},
@@ -230,6 +239,21 @@ SIZES = [
     tenfold("mutex", "1000 tasks", "go"),
     tenfold("skynet", "ten million leaves", "tokio", 10 * M),
 ]
+
+
+def shared_lines(name: str, n: int, programs: str = "copool") -> Workload:
+    return replace(goal_workload(name), name=f"{name}-lines", text=f"{name}, counted",
+                   sizes=same(n, programs), driver=sharing.lines, needs=("counter",),
+                   figures=[Figure("writes", "shared writes"), Figure("reads", "shared reads")])
+
+
+LINES = [shared_lines("chan2", 50_000, "copool bare"), shared_lines("mpmc", M),
+         shared_lines("mutex", 2 * M), shared_lines("submit", M // 2)]
+
+WORKERS = [scaling(name, text, entry, workers) for name, text, entry in (
+    ("workers", "One task spawns batches of 1000 and waits for each, on 1 worker", "one_spawner"),
+    ("busy", "Such a task on each worker, on 1 worker", "all_spawners"))
+    for workers in (1, 2, 8, 64)]
 
 
 @dataclass(frozen=True)
@@ -249,11 +273,8 @@ GROUPS = {
     "wide": Group("More operations", "", WIDE),
     "network": Group("More network patterns", "The server's cost for each exchange.", NETWORK),
     "sizes": Group("Ten times the size", "", SIZES),
-    "workers": Group("More workers", "All on two CPUs, so the counts say more than the times."
-                     " System calls include start-up. Writes to shared cache lines are not"
-                     " measured: that takes hardware counters (`perf c2c`) and a core for each"
-                     " worker. Wake-ups and steals, from `co_pool_stats`, count two of the events"
-                     " that cause such writes, and say nothing of the rest.",
-                     [workers(count) for count in (1, 2, 8, 64)]),
+    "lines": Group("Shared cache lines", "For each operation, counted in software.", LINES),
+    "workers": Group("More workers", "All on two CPUs, so the counts say more than the times.",
+                     WORKERS),
 }
 ALL = [workload for group in GROUPS.values() for workload in group.workloads]

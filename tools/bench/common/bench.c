@@ -36,7 +36,7 @@ void check_failed(const char *condition, const char *file, int line) {
 static int64_t clock_ns(clockid_t clock) {
     struct timespec time;
     clock_gettime(clock, &time);
-    return time.tv_sec * 1000000000LL + time.tv_nsec;
+    return timespec_ns(&time);
 }
 
 int64_t now_ns(void) {
@@ -61,8 +61,35 @@ void report(const char *metric, double value) {
     fflush(stdout);
 }
 
+/* These do nothing unless counter/counter.c is linked. */
+__attribute__((weak)) void counter_start(void) {}
+__attribute__((weak)) void counter_stop(void) {}
+
+/* Under `perf stat --control`, PERF_CONTROL is the fd that takes commands and acknowledges them. */
+static void tell_perf(const char *command) {
+    const char *setting = getenv("PERF_CONTROL");
+    if (!setting)
+        return;
+    int fd = (int)strtol(setting, NULL, 10);
+    char reply[16];
+    CHECK(write(fd, command, strlen(command)) > 0 && read(fd, reply, sizeof reply) > 0);
+}
+
+int64_t begin(void) {
+    tell_perf("enable\n");
+    counter_start();
+    return now_ns();
+}
+
+static double end(int64_t start) {
+    int64_t elapsed = now_ns() - start;
+    counter_stop();
+    tell_perf("disable\n");
+    return (double)elapsed;
+}
+
 void report_per_op(int64_t start) {
-    report("time", (double)(now_ns() - start) / (double)N);
+    report("time", end(start) / (double)N);
 }
 
 static int compare(const void *left, const void *right) {
@@ -105,7 +132,7 @@ void memory_end(void) {
 }
 
 void skynet_end(int64_t start, long sum) {
-    report("time", (double)(now_ns() - start) / 1e6);
+    report("time", end(start) / 1e6);
     report("peak", status_bytes("VmHWM:") / (1 << 20));
     CHECK(sum == sum_below(N));
 }
@@ -121,7 +148,7 @@ static void count_one(void) {
 }
 
 void measure_submit(void (*submit)(void (*task)(void))) {
-    int64_t start = now_ns();
+    int64_t start = begin();
     for (long i = 0; i < N; i++)
         submit(count_one);
     while (worker.done < N)

@@ -4,6 +4,7 @@
 #define BENCH_H
 
 #include <stdint.h>
+#include <time.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -24,11 +25,20 @@ void add_workload(const char *name, void (*run)(void));
 #define CHECK(condition) ((condition) ? (void)0 : check_failed(#condition, __FILE__, __LINE__))
 __attribute__((noreturn)) void check_failed(const char *condition, const char *file, int line);
 
+static inline int64_t timespec_ns(const struct timespec *time) {
+    return time->tv_sec * 1000000000LL + time->tv_nsec;
+}
+
 int64_t now_ns(void);
 void pin(int cpu);
 int cpu_count(void);
 void report(const char *metric, double value);
+
+/* Time, system calls and shared cache lines are counted between these two. */
+int64_t begin(void);
 void report_per_op(int64_t start);
+void counter_start(void);
+void counter_stop(void);
 
 /* The value at `percent` of the way through the samples, which it sorts. */
 double percentile(int64_t *samples, long count, int percent);

@@ -20,7 +20,7 @@ static void *yield_back(void *arg) {
 
 WORKLOAD(switch) {
     stCoRoutine_t *co = create(NULL, yield_back, 0);
-    int64_t start = now_ns();
+    int64_t start = begin();
     for (long i = N; i > 0; i--)
         co_resume(co);
     report_per_op(start);
@@ -45,7 +45,7 @@ WORKLOAD(switch_shared) {
     CHECK(attr.share_stack);
     stCoRoutine_t *pair[2] = {create(&attr, yield_with_locals, 1),
                               create(&attr, yield_with_locals, 2)};
-    int64_t start = now_ns();
+    int64_t start = begin();
     for (long i = 0; i < N; i++)
         co_resume(pair[i & 1]);
     report_per_op(start);
@@ -72,7 +72,7 @@ static int until_done(void *arg) {
 WORKLOAD(libco_cond) {
     cond = co_cond_alloc();
     CHECK(cond);
-    int64_t start = now_ns();
+    int64_t start = begin();
     co_resume(create(NULL, take_turns, 0));
     co_resume(create(NULL, take_turns, 1));
     co_eventloop(co_get_epoll_ct(), until_done, NULL);

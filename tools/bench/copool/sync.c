@@ -44,7 +44,7 @@ WORKLOAD(chan_pinned) {
     co_pool_t *pool = pinned_pool(2);
     co_group_t group = {0};
     make_chans(2, sizeof(long), 0);
-    int64_t start = now_ns();
+    int64_t start = begin();
     for (int side = 0; side < 2; side++) {
         co_spawn_opts_t opts = {.pool = pool, .env = co_pool_env(pool, side), .group = &group};
         CHECK(co_spawn(NULL, &opts, ping_pong, as_arg(side)) == 0);

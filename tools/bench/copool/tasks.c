@@ -6,10 +6,6 @@
 
 static co_pool_t *pool;
 
-static void *identity(void *arg) {
-    return arg;
-}
-
 static long yields;
 
 static void *yielder(void *arg) {
@@ -31,8 +27,7 @@ WORKLOAD(yield) {
 }
 
 static void *spawner(void *arg) {
-    for (long batch = N / K; batch > 0; batch--)
-        run_tasks(K, identity);
+    spawn_batches(as_arg(N / K));
     return arg;
 }
 
@@ -40,10 +35,7 @@ WORKLOAD(spawn) {
     co_stats_t stats;
     time_tasks(1, spawner);
     CHECK(co_pool_stats(NULL, -1, &stats) == 0);
-    /* A worker may still be counting its last task. */
-    CHECK(stats.finished + (uint64_t)co_pool_threads(NULL) > (uint64_t)N);
-    report("wakeups", (double)stats.wakeups * 1000 / (double)N);
-    report("steals", (double)stats.steals * 1000 / (double)N);
+    check_finished(stats.finished);
 }
 
 static void *joiner(void *arg) {
@@ -87,7 +79,7 @@ static void *skynet(void *arg) {
 WORKLOAD(skynet) {
     struct node root = {0, N, 0};
     co_task_t *task;
-    int64_t start = now_ns();
+    int64_t start = begin();
     CHECK(co_spawn(&task, NULL, skynet, &root) == 0 && co_join(task, NULL) == 0);
     skynet_end(start, root.sum);
 }
@@ -149,7 +141,7 @@ static void *commuter(void *arg) {
 WORKLOAD(migrate) {
     co_task_t *task;
     pool = pinned_pool(2);
-    int64_t start = now_ns();
+    int64_t start = begin();
     CHECK(co_spawn(&task, &(co_spawn_opts_t){.pool = pool}, commuter, NULL) == 0);
     CHECK(co_join(task, NULL) == 0);
     report_per_op(start);

@@ -20,9 +20,25 @@ static inline void run_tasks(long count, co_fn_t fn) {
 }
 
 static inline void time_tasks(long count, co_fn_t fn) {
-    int64_t start = now_ns();
+    int64_t start = begin();
     run_tasks(count, fn);
     report_per_op(start);
+}
+
+static inline void *identity(void *arg) {
+    return arg;
+}
+
+/* Runs `count` batches of K empty tasks. */
+static inline void *spawn_batches(void *count) {
+    for (long batch = (long)count; batch > 0; batch--)
+        run_tasks(K, identity);
+    return NULL;
+}
+
+/* There should be N, but a worker may still be counting its last task. */
+static inline void check_finished(uint64_t finished) {
+    CHECK(finished + (uint64_t)co_pool_threads(NULL) > (uint64_t)N);
 }
 
 static inline void pin_worker(int worker, void *arg) {

@@ -127,7 +127,7 @@ static void *ring_back(void *arg) {
 
 WORKLOAD(eventfd) {
     start_worker(ring_back);
-    int64_t start = now_ns();
+    int64_t start = begin();
     for (long i = 0; i < N; i++) {
         ring(0);
         await(1);
@@ -155,7 +155,7 @@ static void *spin_back(void *arg) {
 
 WORKLOAD(spin) {
     start_worker(spin_back);
-    int64_t start = now_ns();
+    int64_t start = begin();
     for (long i = 1; i <= N; i++) {
         atomic_store_explicit(&lines[0].value, i, memory_order_release);
         spin_until(1, i);

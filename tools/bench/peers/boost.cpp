@@ -63,7 +63,7 @@ template <class Fn> static void run_fibers(long count, Fn fn) {
 
 // Runs fn(0) and fn(1), each on a pinned thread with the round-robin scheduler.
 template <class Fn> static void time_on_two_threads(Fn fn) {
-    int64_t start = now_ns();
+    int64_t start = begin();
     std::thread other([&] {
         pin(1);
         fn(1);
@@ -101,7 +101,7 @@ WORKLOAD(switch) {
         for (;;)
             from = jump_fcontext(from.fctx, nullptr);
     });
-    int64_t start = now_ns();
+    int64_t start = begin();
     for (long i = N; i > 0; i--)
         other = jump_fcontext(other, nullptr).fctx;
     report_per_op(start);
@@ -109,7 +109,7 @@ WORKLOAD(switch) {
 
 WORKLOAD(yield) {
     long yields = 0;
-    int64_t start = now_ns();
+    int64_t start = begin();
     run_fibers(K, [&](long) {
         for (long i = N / K; i > 0; i--, yields++)
             boost::this_fiber::yield();
@@ -120,7 +120,7 @@ WORKLOAD(yield) {
 
 WORKLOAD(spawn) {
     use_every_cpu();
-    int64_t start = now_ns();
+    int64_t start = begin();
     for (long batch = N / K; batch > 0; batch--)
         run_fibers(K, [](long) {});
     report_per_op(start);
@@ -140,7 +140,7 @@ static void ping_pong(long side) {
 }
 
 WORKLOAD(chan) {
-    int64_t start = now_ns();
+    int64_t start = begin();
     run_fibers(2, ping_pong);
     report_per_op(start);
 }
@@ -225,7 +225,7 @@ static long skynet(long first, long size) {
 
 WORKLOAD(skynet) {
     use_every_cpu();
-    int64_t start = now_ns();
+    int64_t start = begin();
     skynet_end(start, skynet(0, N));
 }
 

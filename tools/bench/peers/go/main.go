@@ -4,8 +4,10 @@ package main
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"strconv"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -17,6 +19,7 @@ var workloads = map[string]func(){
 	"chan": timed(func() { pingPong(false) }), "chan_pinned": timed(func() { pingPong(true) }),
 	"deadline": timed(deadline), "mpmc": timed(mpmc), "items": timed(items), "select": timed(selects),
 	"mutex": timed(mutex), "rwlock": timed(rwlock), "cond": timed(cond),
+	"one_spawner": spawners(1), "all_spawners": spawners(runtime.GOMAXPROCS(0)),
 	"http": serve(http), "http_deadline": serve(httpWithDeadline), "echo": serve(echo), "udp": udp,
 }
 
@@ -28,11 +31,23 @@ func check(ok bool) {
 	}
 }
 
+// tellPerf sends a command to `perf stat --control`, if PERF_CONTROL names its fd.
+func tellPerf(command string) {
+	if fd, err := strconv.Atoi(os.Getenv("PERF_CONTROL")); err == nil {
+		syscall.Write(fd, []byte(command))
+		size, _ := syscall.Read(fd, make([]byte, 16))
+		check(size > 0)
+	}
+}
+
 func timed(f func()) func() {
 	return func() {
+		tellPerf("enable\n")
 		start := time.Now()
 		f()
-		report("time", float64(time.Since(start))/float64(n))
+		elapsed := time.Since(start)
+		tellPerf("disable\n")
+		report("time", float64(elapsed)/float64(n))
 	}
 }
 

@@ -32,15 +32,26 @@ func yields() {
 	})
 }
 
-func spawn() {
+func spawnBatches(count int) {
 	var wg sync.WaitGroup
 	task := func() { wg.Done() }
-	for range n / k {
+	for range count {
 		wg.Add(k)
 		for range k {
 			go task()
 		}
 		wg.Wait()
+	}
+}
+
+func spawn() { spawnBatches(n / k) }
+
+// spawners shares the batches out among count goroutines, after a tenth as many to warm up.
+func spawners(count int) func() {
+	run := func(batches int) { group(count, func(i int) { spawnBatches((batches + i) / count) }) }
+	return func() {
+		run(n / k / 10)
+		timed(func() { run(n / k) })()
 	}
 }
 
