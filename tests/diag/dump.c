@@ -34,10 +34,6 @@ FRAME static void *nap(void *unused) {
     return as_pointer(co_sleep(AN_HOUR) + 1);
 }
 
-static void start(co_spawn_opts_t opts, co_fn_t fn, void *arg) {
-    co_detach(spawn_with(opts, fn, arg));
-}
-
 static const char *dump_with(const char *part) {
     const char *text = NULL;
     wait_until(strstr(text = dump_text(), part));
@@ -60,8 +56,9 @@ Test(dump, of_a_process_that_has_used_nothing_starts_nothing) {
 
 Test(dump, gives_name_env_wait_and_backtrace) {
     co_pool_t *pool = pool_of(2);
-    start((co_spawn_opts_t){.env = co_pool_env(pool, 1), .name = "reader"}, outer_wait, NULL);
-    start((co_spawn_opts_t){.pool = pool}, nap, NULL);
+    spawn_detached((co_spawn_opts_t){.env = co_pool_env(pool, 1), .name = "reader"}, outer_wait,
+                   NULL);
+    spawn_detached((co_spawn_opts_t){.pool = pool}, nap, NULL);
     dump_with("waiting for sleep");
     const char *text = once_parked(1);
     char env[32];
@@ -93,7 +90,8 @@ Test(dump, groups_many_share_stack_tasks_into_one_entry) {
     for (int i = 0; i < count; i++) {
         char name[32];
         (void)snprintf(name, sizeof name, "connection %d", i);
-        start((co_spawn_opts_t){.pool = pool, .name = name, .share_stack = true}, outer_wait, NULL);
+        spawn_detached((co_spawn_opts_t){.pool = pool, .name = name, .share_stack = true},
+                       outer_wait, NULL);
     }
     wait_until(stats_of(pool, -1).queued == 0);
     const char *text = once_parked(count);
@@ -107,7 +105,8 @@ Test(dump, groups_many_share_stack_tasks_into_one_entry) {
 Test(dump, names_a_spinning_task_and_shows_those_parked_behind_it) {
     co_pool_t *pool = pool_of(1);
     for (int i = 0; i < 10; i++)
-        start((co_spawn_opts_t){.pool = pool, .name = "idler", .share_stack = i}, outer_wait, NULL);
+        spawn_detached((co_spawn_opts_t){.pool = pool, .name = "idler", .share_stack = i},
+                       outer_wait, NULL);
     dump_with("10 coroutines in all");
     struct gate gate;
     co_task_t *hog = start_hog(pool, 0, "hog", &gate);
@@ -128,7 +127,7 @@ Test(dump, shows_where_a_task_blocks_its_worker) {
     int fds[2];
     unix_pair(fds);
     co_pool_t *pool = pool_of(1);
-    start((co_spawn_opts_t){.pool = pool}, read_past_the_hooks, as_pointer(fds[0]));
+    spawn_detached((co_spawn_opts_t){.pool = pool}, read_past_the_hooks, as_pointer(fds[0]));
     const char *text = dump_with(" read_past_the_hooks (");
     expect_entry(text, "task read_past_the_hooks()", "blocking its thread", " syscall (");
     require(write(fds[1], "", 1) == 1);
@@ -186,8 +185,9 @@ Test(dump, keeps_names_as_text) {
     char long_name[1000] = "";
     memset(long_name, 'n', sizeof long_name - 1);
     co_pool_t *pool = pool_of(1);
-    start((co_spawn_opts_t){.pool = pool, .name = "é%s\n\x1b[2J\"\xff\xc2\x9b"}, outer_wait, NULL);
-    start((co_spawn_opts_t){.pool = pool, .name = long_name}, outer_wait, NULL);
+    spawn_detached((co_spawn_opts_t){.pool = pool, .name = "é%s\n\x1b[2J\"\xff\xc2\x9b"},
+                   outer_wait, NULL);
+    spawn_detached((co_spawn_opts_t){.pool = pool, .name = long_name}, outer_wait, NULL);
     const char *text = once_parked(2);
     cr_expect(strstr(text, "task \"é%s\\n\\x1b[2J\\\"\\xff\\xc2\\x9b\""), "%s", text);
     cr_expect(strstr(text, "nnn...\""), "%s", text);
@@ -250,8 +250,9 @@ static void *churn(void *stop) {
     for (; !*(atomic_bool *)stop; pools_made++) {
         co_pool_t *pool = pool_of(2);
         for (int i = 0; i < 100; i++)
-            start((co_spawn_opts_t){.pool = pool, .name = i % 3 ? "x" : NULL, .share_stack = i % 2},
-                  roam, pool);
+            spawn_detached(
+                (co_spawn_opts_t){.pool = pool, .name = i % 3 ? "x" : NULL, .share_stack = i % 2},
+                roam, pool);
         co_pool_free(pool);
     }
     return NULL;
@@ -277,17 +278,20 @@ static void *dump_and_close(void *fd) {
     return as_pointer(result);
 }
 
-Test(dump, waits_for_room_in_a_non_blocking_pipe) {
+/* The coroutine has its hooks off. If it blocked the thread, nothing would read the pipe. */
+Test(dump, parks_until_a_non_blocking_pipe_has_room) {
     int fds[2];
     static char text[1 << 17];
     require(pipe(fds) == 0 && fcntl(fds[1], F_SETFL, O_NONBLOCK) == 0);
     size_t filled = 0, size = 0;
     while (write(fds[1], text, 4096) > 0)
         filled += 4096;
-    co_task_t *task = spawn_in(NULL, dump_and_close, as_pointer(fds[1]));
-    for (ssize_t got; (got = read(fds[0], text + size, sizeof text - 1 - size)) > 0;)
+    struct call dump;
+    call_start(&dump, dump_and_close, as_pointer(fds[1]));
+    cr_expect_not(dump.done);
+    for (ssize_t got; (got = co_read(fds[0], text + size, sizeof text - 1 - size)) > 0;)
         size += (size_t)got;
-    expect_eq(result_of(task), 0);
+    expect_eq(call_finish(&dump), 0);
     cr_expect(strstr(text + filled, " in all\n"));
 }
 

@@ -39,7 +39,7 @@ Test(children, waitpid_parks_for_one_child_or_a_group_or_any) {
             setpgid(pid, pid);
         pid_t asked[] = {pid, -1, 0, -pid};
         co_task_t *task = spawn_and_settle(pool, status_of, as_pointer(asked[form]));
-        expect_eq(co_blocking(do_nothing, NULL, NULL), 0); /* it has not taken the one thread */
+        expect_eq(co_blocking(return_arg, NULL, NULL), 0); /* it has not taken the one thread */
         close(gate);
         expect_eq(result_of(task), W_EXITCODE(10 + form, 0));
     }

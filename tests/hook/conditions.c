@@ -231,7 +231,7 @@ Test(pthread_conditions, c11_conditions_park_too) {
     co_pool_t *pool = pool_of(1);
     co_task_t *task = spawn_in(pool, wait_c11, NULL);
     wait_until(woken == 1);
-    result_of(spawn_in(pool, do_nothing, NULL));
+    result_of(spawn_in(pool, return_arg, NULL));
     cnd_signal(&c11_cond);
     result_of(task);
     co_pool_free(pool);

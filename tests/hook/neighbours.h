@@ -2,20 +2,14 @@
 #ifndef TESTS_HOOK_NEIGHBOURS_H
 #define TESTS_HOOK_NEIGHBOURS_H
 
-#include "tests/support/support.h"
+#include "tests/support/callers.h"
 
 #include <sys/mman.h>
 #include <time.h>
 
-static inline void *do_nothing(void *arg) {
-    return arg;
-}
-
 /* Starts a task on the pool's only worker, and returns once it has parked or ended. */
 static inline co_task_t *spawn_and_settle(co_pool_t *pool, co_fn_t fn, void *arg) {
-    co_task_t *task = spawn_on(pool, 0, fn, arg);
-    result_of(spawn_on(pool, 0, do_nothing, NULL));
-    return task;
+    return spawn_parked((co_spawn_opts_t){.pool = pool}, fn, arg);
 }
 
 static inline struct timespec time_in(clockid_t clock, int ms) {

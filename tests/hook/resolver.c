@@ -120,6 +120,30 @@ Test(resolver, every_call_answers_in_a_task_as_on_a_thread) {
     stub_dns_stop();
 }
 
+static void *open_by_bad_names(void *unused) {
+    static const struct {
+        const char *address;
+        int error;
+    } cases[] = {
+        {"none.test:0", -ENXIO},
+        {"error0.test:0", -ENXIO},  /* a name with no address */
+        {"error2.test:0", -EAGAIN}, /* SERVFAIL */
+        {"error5.test:0", -EAGAIN}, /* REFUSED */
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        expect_eq(co_net_dial(cases[i].address), cases[i].error);
+        expect_eq(co_net_listen(cases[i].address), cases[i].error);
+    }
+    return unused;
+}
+
+Test(resolver, dial_and_listen_tell_an_unknown_name_from_a_failing_server) {
+    start_stub(0);
+    open_by_bad_names(NULL);
+    run_as_task(open_by_bad_names, NULL);
+    stub_dns_stop();
+}
+
 static atomic_int answered;
 
 static void *keep_answer(void *name) {
@@ -217,7 +241,7 @@ Test(resolver, a_dead_resolver_leaves_half_the_threads_to_other_work) {
     for (int i = 0; i < 6; i++)
         tasks[i] = spawn_and_settle(pool, resolve_held_name, NULL);
     wait_until(stub_dns_queries >= 2);
-    expect_eq(co_blocking(do_nothing, NULL, NULL), 0);
+    expect_eq(co_blocking(return_arg, NULL, NULL), 0);
     expect_eq(stub_dns_queries, 2);
     stub_dns_release();
     for (int i = 0; i < 6; i++)

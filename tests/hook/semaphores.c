@@ -90,7 +90,6 @@ Test(posix_semaphores, a_signal_handler_on_the_waiters_own_thread_may_post) {
     static _Atomic pthread_t worker;
     co_pool_t *pool = pool_of(1);
     co_task_t *task = spawn_and_settle(pool, name_thread_and_answer, (void *)&worker);
-    wait_until(worker);
     for (int i = 0; i < scaled(1000); i++) {
         pthread_kill(worker, SIGUSR1);
         expect_eq(sem_wait(&pong), 0);

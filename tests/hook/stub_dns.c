@@ -64,6 +64,8 @@ static void answer(struct reply *reply) {
     } else if (strcmp(name, "many.test.") == 0) {
         for (int i = 0; type == ns_t_a && i < STUB_MANY; i++)
             add_record(reply, ns_t_a, (unsigned char[]){10, 1, 0, i}, 4);
+    } else if (strncmp(name, "error", 5) == 0) {
+        reply->bytes[3] |= strtol(name + 5, NULL, 10);
     } else if (name[0] != 'h' || strcmp(end, ".test.") != 0) {
         reply->bytes[3] |= ns_r_nxdomain;
     } else if (type == ns_t_a) {

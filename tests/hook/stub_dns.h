@@ -2,6 +2,7 @@
  *
  *   hN.test      10.0.N/256.N%256, and back
  *   many.test    100 addresses, from 10.1.0.0 up
+ *   errorN.test  the response code N
  *   held...      as the rest of the name, but only after stub_dns_release
  *   any other    no such name */
 #ifndef TESTS_HOOK_STUB_DNS_H

@@ -48,6 +48,7 @@ static long send_many(struct call *call, struct iovec parts[3]) {
     return result;
 }
 
+/* `sendto_empty` gives an address whose length is 0. */
 static long send_from(struct call *call, unsigned char *bytes, size_t size) {
     int fd = fd_arg(call, 1);
     if (is(call, "say")) /* all alike, for readers whose order is open */
@@ -58,6 +59,8 @@ static long send_from(struct call *call, unsigned char *bytes, size_t size) {
         return send(fd, bytes, size, arg(call, 3));
     if (is(call, "sendto"))
         return send_to(call, bytes, size);
+    if (is(call, "sendto_empty"))
+        return sendto(fd, bytes, size, arg(call, 3), &(struct sockaddr){0}, 0);
     struct iovec parts[] = {{bytes, size / 3}, {bytes, 0}, {bytes + size / 3, size - size / 3}};
     long result = is(call, "writev")    ? writev(fd, parts, 3)
                   : is(call, "sendmsg") ? send_message(call, parts)
@@ -117,7 +120,7 @@ static long move_pages(struct call *call) {
 }
 
 const struct verb send_verbs[] = {
-    {"write say writev send sendto sendmsg sendmmsg", transmit},
+    {"write say writev send sendto sendto_empty sendmsg sendmmsg", transmit},
     {"sendfile sendfile64", send_file},
     {"eventfd_write add", write_counter},
     {"fill", fill},

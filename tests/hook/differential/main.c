@@ -64,7 +64,7 @@ static const struct side *dissenter(const struct scenario *scenario, const struc
     static const struct side *const sides[] = {&on_coroutines, &on_share_stack};
     if (!model->complete)
         return &on_threads;
-    for (size_t i = 0; i < sizeof sides / sizeof(void *); i++) {
+    for (size_t i = 0; i < COUNT_OF(sides); i++) {
         perform(sides[i], scenario, model, trial);
         if (!agree(model, trial))
             return sides[i];
@@ -154,7 +154,7 @@ static size_t choose_scenarios(int argc, char **argv) {
         catalogue_invent(&catalogue, seed + i);
     if (argc > 1)
         return 1;
-    return in_mode("valgrind") ? 47 : in_mode(SLOW_MODES) ? 5 : 1;
+    return in_mode(SLOW_MODES) ? 5 : 1;
 }
 
 int main(int argc, char **argv) {

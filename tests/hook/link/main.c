@@ -12,7 +12,8 @@ int main(int argc, char **argv) {
     void *plugin = dlopen(argv[1], RTLD_NOW | (argc > 2 ? RTLD_GLOBAL : RTLD_LOCAL));
     if (!plugin) {
         (void)fprintf(stderr, "%s\n", dlerror());
-        return 1;
+        puts("not loaded");
+        return 0;
     }
     return ((int (*)(void))dlsym(plugin, "probe"))();
 }

@@ -62,11 +62,20 @@ compile "${uses_probe[@]}" "${libs[@]}" -o direct
 expect 'indirect, cured' 'live parks' '' ./direct
 
 compile main.o -o host
-if [[ ${private[*]} != *jemalloc* ]]; then # whose thread-local data rules dlopen out
-    expect dlopen 'lost blocks' 'loaded by dlopen' ./host ./libprobe.so
-    expect 'global dlopen' 'lost blocks' 'loaded by dlopen' ./host ./libprobe.so global
+loads=(./host ./libprobe.so)
+# Whether jemalloc's thread-local data fits the room that the loader keeps depends on both builds.
+if [[ ${private[*]} == *jemalloc* && $("${loads[@]}" 2>log) == 'not loaded' ]]; then
+    expect 'dlopen, refused' 'not loaded' 'libjemalloc.so.2: cannot allocate memory in static TLS' \
+        "${loads[@]}"
+    loads=(env GLIBC_TUNABLES=glibc.rtld.optional_static_tls=8192 "${loads[@]}")
 fi
+expect dlopen 'lost blocks' 'loaded by dlopen' "${loads[@]}"
+expect 'global dlopen' 'lost blocks' 'loaded by dlopen' "${loads[@]}" global
 expect 'dlopen, cured' 'live parks' '' env LD_PRELOAD="$libraries/libcopool.so" ./host ./libprobe.so
+
+compile -shared "$here/resolver.c" -o resolver.so
+compile main.o "${libs[@]}" -Wl,--no-as-needed "$work/resolver.so" -o resolver
+expect 'a resolver that fails' 'done' '' ./resolver
 
 compile -shared "$here/allocator.c" -o allocator.so
 compile main.o probe.o "${libs[@]}" -Wl,--no-as-needed "$work/allocator.so" -o allocator-early
