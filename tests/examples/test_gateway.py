@@ -80,6 +80,11 @@ class Gateway(Case):
         self.assertEqual(self.origin.paths, ["/a%25s?b", *["/missing", "/cut"] * 2])
         self.gateway.stop()
 
+    def test_dots_that_lead_nowhere_are_passed_on(self) -> None:
+        self.open_gateway()
+        for path in "/a..b", "/find?name=a%2Eb&in=/..":
+            self.assertEqual(self.get(path), (200, b"page\0" + path.encode()))
+
     def test_slow_requests_overlap_on_one_worker(self) -> None:
         self.open_gateway()
         paths = [f"/meet{index}" for index in range(TOGETHER)]
@@ -103,7 +108,8 @@ class Gateway(Case):
 
     def test_a_bad_request_never_reaches_the_origin(self) -> None:
         self.open_gateway()
-        for line in b"POST / HTTP/1.1", b"GET a HTTP/1.1", b"GET /../a HTTP/1.1", b"GET /%2E./a":
+        climbs = b"/../a", b"/%2E./a", b"/a%2f..%2f..%2fb", b"/a\\..\\..\\b", b"/%00/.%2e/.."
+        for line in b"POST / HTTP/1.1", b"GET a HTTP/1.1", *(b"GET " + path for path in climbs):
             client = self.connect(self.gateway)
             client.sendall(line + b"\r\n\r\n")
             self.assertEqual(receive(client, 12), b"HTTP/1.1 400")

@@ -1,6 +1,7 @@
 /* A caching HTTP gateway. It answers GET /PATH from Redis, or else from the origin, and keeps the
  * page for a minute. hiredis and libcurl are called in their ordinary blocking style: the hooks
- * park the task, and one deadline bounds all that they do for a request.
+ * park the task, and one deadline bounds all that they do for a request. It passes on the status
+ * and a body of up to 1 MiB, and no headers.
  *
  *     gateway REDIS-ADDRESS ORIGIN-URL [ADDRESS [DEADLINE-MILLISECONDS]] */
 #include "service.h"
@@ -50,7 +51,7 @@ static long fetch(const char *url, struct page *page) {
 /* Returns a status, or 0. Without Redis it still asks the origin. The connection is not kept: one
  * whose call a deadline has cut short could hand its late reply to the next request. */
 static long look_up(const char *url, struct page *page, int64_t deadline) {
-    int fd = co_net_dial(redis_address);
+    int fd = dial(redis_address);
     redisContext *redis = fd < 0 ? NULL : redisConnectFd(fd);
     redisReply *cached = redis ? redisCommand(redis, "GET %s", url) : NULL;
     long status = 0;
@@ -62,8 +63,20 @@ static long look_up(const char *url, struct page *page, int64_t deadline) {
             freeReplyObject(redisCommand(redis, "SET %s %b EX 60", url, page->bytes, page->size));
     }
     freeReplyObject(cached);
-    redisFree(redis);
+    if (redis)
+        redisFree(redis); /* which closes the fd */
+    else if (fd >= 0)
+        co_close(fd);
     return status;
+}
+
+/* Could the origin, once it has decoded the path, take it to lead out of ORIGIN-URL? */
+static bool climbs(const char *path) {
+    int size;
+    char *plain = curl_easy_unescape(NULL, path, (int)strcspn(path, "?"), &size);
+    bool found = !plain || memmem(plain, size, "/..", 3) || memmem(plain, size, "\\..", 3);
+    curl_free(plain);
+    return found;
 }
 
 /* Reads a request's head. Returns the origin's URL for it, to be freed, or NULL. */
@@ -79,9 +92,7 @@ static char *read_request(int fd) {
         return NULL;
     char *path = head + 4, *url;
     path[strcspn(path, " \r\n")] = '\0';
-    if (strstr(path, "/..") || strcasestr(path, "%2e")) /* stay below ORIGIN-URL */
-        return NULL;
-    return asprintf(&url, "%s%s", origin, path) < 0 ? NULL : url;
+    return climbs(path) || asprintf(&url, "%s%s", origin, path) < 0 ? NULL : url;
 }
 
 static void answer(int fd, void *arg) {

@@ -5,7 +5,6 @@
 #include "service.h"
 
 #include <err.h>
-#include <string.h>
 
 static int64_t idle_limit = CO_MS(60000);
 
@@ -53,12 +52,10 @@ static void *pump(void *arg) {
 static void relay(int client, void *upstream) {
     struct link link = {.idle_at = co_now() + idle_limit};
     int64_t deadline = co_set_deadline(link.idle_at);
-    int server = co_net_dial(upstream);
+    int server = dial(upstream);
     co_set_deadline(deadline);
-    if (server < 0) {
-        warnx("cannot reach %s: %s", (const char *)upstream, strerror(-server));
+    if (server < 0)
         return;
-    }
     struct direction up = {&link, client, server}, down = {&link, server, client};
     co_spawn_opts_t here = {.env = co_env_id(), .group = &link.pumps, .name = "pump"};
     if (co_spawn(NULL, &here, pump, &up) < 0 || co_spawn(NULL, &here, pump, &down) < 0)

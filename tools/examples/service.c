@@ -12,6 +12,12 @@ struct service {
     void *arg;
 };
 
+static const char *explain(int error) {
+    if (error == -EINVAL)
+        return "an address is HOST:PORT, [IPV6]:PORT or unix:PATH";
+    return error == -ENXIO ? "there is no such host" : strerror(-error);
+}
+
 static void check(int result, const char *what, const char *address) {
     if (result < 0)
         errx(1, "cannot %s %s: %s", what, address, strerror(-result));
@@ -46,7 +52,8 @@ void run_service(const char *address, void (*handler)(int fd, void *arg), void *
 
     char bound[CO_ADDRESS_MAX];
     struct service service = {co_net_listen(address), handler, arg};
-    check(service.listener, "listen on", address);
+    if (service.listener < 0)
+        errx(1, "cannot listen on %s: %s", address, explain(service.listener));
     check(co_net_address(service.listener, bound, sizeof bound), "name", address);
     co_task_t *server;
     check(co_spawn(&server, &(co_spawn_opts_t){.name = "serve"}, serve, &service), "serve", bound);
@@ -57,6 +64,13 @@ void run_service(const char *address, void (*handler)(int fd, void *arg), void *
         co_signal_wait(&stops);
     co_cancel(server);
     co_join(server, NULL);
+}
+
+int dial(const char *address) {
+    int fd = co_net_dial(address);
+    if (fd < 0)
+        warnx("cannot reach %s: %s", address, explain(fd));
+    return fd;
 }
 
 int64_t parse_milliseconds(const char *text) {

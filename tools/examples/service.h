@@ -8,6 +8,9 @@
  * finish. Exits with a message if it cannot serve. Call it from the main thread. */
 void run_service(const char *address, void (*handler)(int fd, void *arg), void *arg);
 
+/* co_net_dial, which says on stderr why it has failed. */
+int dial(const char *address);
+
 /* A command-line duration, in nanoseconds. Exits with a message if it is not one. */
 int64_t parse_milliseconds(const char *text);
 
