@@ -112,6 +112,11 @@ class Kv(Case):
         requests = command(b"GET", b"") + command(b"SET", b"", b"") + command(b"GET", b"")
         self.expect(self.client, requests, bulk(value) + OK + bulk(b""))
 
+    def test_an_incr_changes_no_value_that_an_earlier_get_has_found(self) -> None:
+        self.expect(self.client, b"SET n -12\n", OK)
+        replies = [bulk(b"%d" % n) + b":%d\r\n:%d\r\n" % (n + 1, n + 2) for n in range(-12, 102, 2)]
+        self.expect(self.client, b"GET n\nINCR n\nINCR n\n" * len(replies), b"".join(replies))
+
     def test_a_wrong_command_is_an_error_that_keeps_the_connection(self) -> None:
         self.expect(self.client, command(b"FLY"), b"-ERR unknown command\r\n")
         self.expect(self.client, command(b"SET", b"a"), b"-ERR wrong number of arguments\r\n")
@@ -129,6 +134,7 @@ class Kv(Case):
         for request in [
             b"*x\r\n", b"*-1\r\n", b"*1\r\n:1\r\n", b"*1\r\n$-1\r\n", b"*1\r\n+PING\r\n",
             b"*1\r\n*1\r\n", b"*1\r\nPING\r\n", b"*1\r\n$2\r\nPING\r\n", b"*1\r\n$-5\r\n",
+            b"*1\r\n#t\r\n", b"*3\r\n$3\r\nGET\r\n,1.5\r\n$1\r\nk\r\n",
             b"$4\r\nPING\r\n", b"GET / HTTP/1.1\r\n", b"\0\xff\n", b'SET a "b"\r\n',
             b"*1025\r\n", b"*99999999999999999999\r\n", b"*2\r\n$3\r\nGET\r\n$4194305\r\n",
             b"x" * 20000, b"*1\r\n$" + b"0" * 5_000_000, command(b"SET", b"k", bytes(9_000_000)),

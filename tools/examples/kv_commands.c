@@ -52,21 +52,27 @@ static bool parse_number(struct slice text, long long *number) {
     return text.size == (size_t)(end - start) && memcmp(text.bytes, start, text.size) == 0;
 }
 
+/* Stores `number` under the key of `like`, whose item is `old`, or NULL. */
+static bool put_counter(struct shard *shard, const struct item *like, struct item *old,
+                        long long number) {
+    char digits[24], *end = digits + sizeof digits, *start = format_number(end, number);
+    struct slice value = {start, end - start};
+    return (old && item_overwrite(old, value)) ||
+           shard_put(shard, item_new(item_key(like), value)) == 0;
+}
+
 static void incr(struct shard *shard, struct job *job) {
-    const struct item *old = shard_find(shard, job->item);
+    struct item *old = shard_find(shard, job->item);
     long long number = 0;
     job->reply = REPLY_TEXT;
-    if (old && !parse_number(item_value(old), &number)) {
+    if (old && !parse_number(item_value(old), &number))
         job->text = "-ERR value is not an integer or out of range\r\n";
-    } else if (number == LLONG_MAX) {
+    else if (number == LLONG_MAX)
         job->text = "-ERR increment or decrement would overflow\r\n";
-    } else {
-        char digits[24], *end = digits + sizeof digits, *start = format_number(end, ++number);
-        if (shard_put(shard, item_new(item_key(job->item), (struct slice){start, end - start})))
-            job->text = no_memory;
-        else
-            *job = (struct job){.item = job->item, .reply = REPLY_NUMBER, .number = number};
-    }
+    else if (!put_counter(shard, job->item, old, number + 1))
+        job->text = no_memory;
+    else
+        *job = (struct job){.item = job->item, .reply = REPLY_NUMBER, .number = number + 1};
 }
 
 /* What runs on the connection's worker */

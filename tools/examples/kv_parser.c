@@ -57,26 +57,15 @@ static void *on_string(const redisReadTask *task, char *bytes, size_t size) {
 }
 
 static void *on_array(const redisReadTask *task, array_size_t count) {
+    struct parser *parser = task->privdata;
     if (count > MAX_WORDS)
-        return fail(task->privdata, oversized);
-    return task->parent ? NULL : task->privdata;
+        return fail(parser, oversized);
+    parser->promised = count;
+    return task->parent ? NULL : parser;
 }
 
-static void *on_integer(const redisReadTask *task, long long value) {
-    (void)value;
-    return fail(task->privdata, malformed);
-}
-
-static void *on_nil(const redisReadTask *task) {
-    return fail(task->privdata, malformed);
-}
-
-static redisReplyObjectFunctions callbacks = {
-    .createString = on_string,
-    .createArray = on_array,
-    .createInteger = on_integer,
-    .createNil = on_nil,
-};
+/* The reader skips what has no callback, which leaves the request short of words. */
+static redisReplyObjectFunctions callbacks = {.createString = on_string, .createArray = on_array};
 
 /* Starts a fresh reader on what the old one has not consumed, which frees the rest. */
 static void renew_reader(struct parser *parser) {
@@ -119,7 +108,8 @@ static bool take_line(struct parser *parser) {
 static bool take_array(struct parser *parser) {
     redisReader *reader = parser->reader;
     void *whole = NULL;
-    if (redisReaderGetReply(reader, &whole) != REDIS_OK)
+    if (redisReaderGetReply(reader, &whole) != REDIS_OK ||
+        (whole && (whole != parser || parser->count != parser->promised)))
         return fail(parser, malformed);
     /* A reader that waits for a string stands at its size: refuse that without the bytes. */
     if (!whole && (reader->len - reader->pos > MAX_REQUEST ||

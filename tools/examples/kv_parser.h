@@ -13,6 +13,7 @@ struct parser {
     struct redisReader *reader;
     const char *error; /* the reply to a stream that cannot be read any further */
     bool typed;        /* the request was a line */
+    size_t promised;   /* how many words the array has said that it has */
     size_t count;      /* of the request's words, each of which is a uint32_t size and its bytes */
     char *words;
     size_t size, room;

@@ -44,6 +44,13 @@ void item_drop(struct item *item) {
         free(item);
 }
 
+bool item_overwrite(struct item *item, struct slice value) {
+    if (value.size != item->value_size || atomic_load(&item->references) != 1)
+        return false;
+    memcpy(item->bytes + item->key_size, value.bytes, value.size);
+    return true;
+}
+
 struct slice item_key(const struct item *item) {
     return (struct slice){item->bytes, item->key_size};
 }

@@ -3,6 +3,7 @@
 #define EXAMPLES_KV_STORE_H
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -11,8 +12,8 @@ struct slice {
     size_t size;
 };
 
-/* A key with its value. Neither ever changes, so whoever holds a reference may read them on any
- * thread. */
+/* A key with its value. Neither changes while there is a second reference, so whoever holds one may
+ * read them on any thread. */
 struct item {
     struct item *next; /* in its bucket */
     uint64_t hash;
@@ -34,6 +35,8 @@ struct item *item_new(struct slice key, struct slice value);
 struct item *item_hold(struct item *item);
 /* NULL is ignored. */
 void item_drop(struct item *item);
+/* Overwrites the value, if the new one is as long and no one else holds the item. */
+bool item_overwrite(struct item *item, struct slice value);
 struct slice item_key(const struct item *item);
 struct slice item_value(const struct item *item);
 
