@@ -8,7 +8,7 @@ enum cp_setting {
     CP_SET_THREADS,          /* workers, with `auto` resolved */
     CP_SET_STACK_SIZE,       /* bytes */
     CP_SET_PIN,              /* how many CPUs workers are pinned to; 0: off */
-    CP_SET_SPIN_US,          /* default 50 */
+    CP_SET_SPIN_US,          /* 0: never */
     CP_SET_BLOCKING_THREADS, /* at least 1 */
     CP_SET_STACK_GUARD,      /* 0 or 1 */
     CP_SET_STALL_MS,         /* 0: never */

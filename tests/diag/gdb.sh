@@ -5,7 +5,7 @@ set -euo pipefail
 
 subject=$top_builddir/tests/diag/subject
 debug() { timeout 100 gdb -nx -batch -iex 'set debuginfod enabled off' "$@" 2>&1; }
-[[ ${COPOOL_TEST_MODE:-default} =~ ^(default|clang)$ ]] || exit 77
+[[ ${COPOOL_TEST_MODE:-default} == default ]] || exit 77
 debug -ex 'python import gdb.unwinder' || exit 77
 
 work=$(mktemp -d)

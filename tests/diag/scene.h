@@ -3,7 +3,6 @@
 #define TESTS_DIAG_SCENE_H
 
 #include "tests/support/callers.h"
-#include "tests/support/support.h"
 
 /* A function that stays in a backtrace under its own name. It must not end in a tail call. */
 #ifdef __clang__

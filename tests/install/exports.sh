@@ -18,6 +18,11 @@ hookable() {
 comm -23 <(exports "$library") <(hookable | sed 's/@.*//' | sort -u) |
     diff -u "${top_srcdir:?}/tests/install/exports.txt" -
 
+if ! grep -q -- -DCP_WITH_HOOKS "$top_builddir/Makefile"; then
+    exports "$library" | diff -u "$top_srcdir/tests/install/exports.txt" -
+    exit
+fi
+
 # The hooks differ with the CPU, so they are pinned for the usual one.
 [[ $COPOOL_TEST_MODE == default && $(uname -m) == x86_64 ]] || exit 0
 comm -23 <(exports "$library") "$top_srcdir/tests/install/exports.txt" |

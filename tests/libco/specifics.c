@@ -110,7 +110,9 @@ static void *reuse_key(void *value) {
 }
 
 Test(specifics, a_deleted_key_leaves_no_value_or_destructor) {
-    SKIP_IN("no-hooks", "pthread_key_delete goes unseen");
+#ifndef CP_WITH_HOOKS
+    cr_skip_test("without hooks, pthread_key_delete goes unseen");
+#endif
     expect_eq(co_key_create(&key, add_up), 0);
     run_as_task(reuse_key, as_pointer(1));
     expect_eq(destroyed, 0);

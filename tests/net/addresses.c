@@ -46,36 +46,37 @@ static void expect_reaches(struct text address, int listener) {
     co_close(client);
 }
 
+/* Port 0, so that one that slipped through would reach no server. */
 Test(addresses, malformed_ones_are_refused) {
     static const char *const texts[] = {"",
                                         ":",
-                                        "80",
+                                        "0",
                                         "127.0.0.1",
                                         "127.0.0.1:",
                                         "127.0.0.1:65536",
-                                        "127.0.0.1:4294967376",
+                                        "127.0.0.1:4294967296",
                                         "127.0.0.1:-1",
-                                        "127.0.0.1:+80",
-                                        "127.0.0.1:80x",
-                                        "127.0.0.1: 80",
-                                        "127.0.0.1:http",
-                                        "127.0.0.1:8.0",
-                                        "127.1:80",
-                                        "127.0.0.256:80",
-                                        "0177.0.0.1:80",
-                                        "0x7f000001:80",
-                                        "2130706433:80",
-                                        "::1:80",
+                                        "127.0.0.1:+0",
+                                        "127.0.0.1:0x",
+                                        "127.0.0.1: 0",
+                                        "127.0.0.1:zero",
+                                        "127.0.0.1:0.0",
+                                        "127.1:0",
+                                        "127.0.0.256:0",
+                                        "0177.0.0.1:0",
+                                        "0x7f000001:0",
+                                        "2130706433:0",
+                                        "::1:0",
                                         "[::1]",
-                                        "[::1:80",
-                                        "[::1]x:80",
-                                        "[]:80",
-                                        "[:80",
-                                        "[127.0.0.1]:80",
-                                        "[::1%]:80",
-                                        "local host:80",
-                                        "a..b:80",
-                                        "http://localhost:80",
+                                        "[::1:0",
+                                        "[::1]x:0",
+                                        "[]:0",
+                                        "[:0",
+                                        "[127.0.0.1]:0",
+                                        "[::1%]:0",
+                                        "local host:0",
+                                        "a..b:0",
+                                        "http://localhost:0",
                                         "unix:",
                                         "unix:@",
                                         NULL};
@@ -87,7 +88,7 @@ Test(addresses, malformed_ones_are_refused) {
     char text[400];
     snprintf(text, sizeof text, "unix:/%0107d", 0);
     expect_eq(co_net_listen(text), -EINVAL);
-    snprintf(text, sizeof text, "%0300dx:80", 0);
+    snprintf(text, sizeof text, "%0300dx:0", 0);
     expect_eq(co_net_dial(text), -EINVAL);
     expect_eq(open_fd_count(), fds);
 }

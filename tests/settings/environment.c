@@ -1,14 +1,10 @@
 /* The variables as a program meets them. Each test has a process of its own. */
 #include "runtime/cgroup.h"
-#include "tests/support/support.h"
+#include "tests/support/callers.h"
 
 #include <sched.h>
 
 SUITE(environment);
-
-static void *nothing(void *arg) {
-    return arg;
-}
 
 Test(environment, threads_sizes_the_default_pool_and_code_wins) {
     setenv("COPOOL_THREADS", " 3\r", 1);
@@ -56,8 +52,8 @@ Test(environment, a_bad_value_fails_each_call_and_is_logged_once) {
     setenv("COPOOL_THREADS", "2.5\n!", 1);
     log_capture();
     co_pool_t *pool;
-    expect_eq(co_go(nothing, NULL), -EINVAL);
-    expect_eq(co_go(nothing, NULL), -EINVAL);
+    expect_eq(co_go(return_arg, NULL), -EINVAL);
+    expect_eq(co_go(return_arg, NULL), -EINVAL);
     expect_eq(co_pool_create(&pool, NULL), -EINVAL);
     expect_eq(log_count(""), 1);
     expect_eq(log_count("COPOOL_THREADS=\"2.5"), 1);
