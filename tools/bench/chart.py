@@ -2,8 +2,8 @@
 import math
 from html import escape
 
+from plan import NAMES
 from results import Result, number
-from workloads import NAMES
 
 WIDTH, LEFT, RIGHT, TOP, ROW = 860, 270, 640, 76, 24
 STYLE = """

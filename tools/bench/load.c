@@ -4,7 +4,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #define REQUEST "GET / HTTP/1.1\r\nHost: localhost\r\n\r\n"
 enum { IN_FLIGHT = 10, CROWD = 10000, DATAGRAM_SIZE = 64 };
@@ -12,10 +11,8 @@ enum { IN_FLIGHT = 10, CROWD = 10000, DATAGRAM_SIZE = 64 };
 static int64_t server_cpu_ns(void) {
     const char *pid = getenv("SERVER_PID");
     clockid_t clock;
-    struct timespec time;
     CHECK(pid && clock_getcpuclockid((pid_t)strtol(pid, NULL, 10), &clock) == 0);
-    CHECK(clock_gettime(clock, &time) == 0);
-    return time.tv_sec * 1000000000LL + time.tv_nsec;
+    return clock_ns(clock);
 }
 
 static void dial(int *fds, int count, int type) {

@@ -9,9 +9,10 @@ import time
 import page
 import programs
 import sharing
+from plan import NAMES, NOISY, Workload
 from programs import Failed
 from results import Result, as_text
-from workloads import ALL, GROUPS, NAMES, Workload
+from workloads import ALL, GROUPS
 
 
 def listing() -> str:
@@ -57,28 +58,26 @@ def chosen(names: list[str]) -> list[Workload]:
             if not names or name in names or workload.name in names]
 
 
-def run_round(result: Result, order: list[str], shrink: int) -> None:
+def run_turn(result: Result, turn: int, order: list[str], shrink: int) -> None:
     for program in order:
         if program in result.errors:
             continue
         try:
             metrics = result.workload.driver(result.workload.job(program, shrink))
-            result.rounds.setdefault(program, []).append(metrics)
+            result.rounds.setdefault(program, {})[turn] = metrics
         except (Failed, OSError, ValueError) as error:
             result.errors[program] = str(error).strip()
             print(f"{result.workload.name} failed for {program}: {error}", file=sys.stderr)
 
 
-def measure(results: list[Result], ready: set[str], rounds: int, shrink: int) -> None:
+def measure(results: list[Result], ready: set[str], turns: int, shrink: int) -> None:
     runnable = [result for result in results if ready.issuperset(result.workload.needs)]
-    steps = [(number, result) for number in range(rounds) for result in runnable
-             if number == 0 or not result.workload.once]
-    for step, (number, result) in enumerate(steps, 1):
-        order = [program for program in result.workload.sizes if program in ready]
+    steps = [(turn, result, order) for turn in range(turns) for result in runnable
+             if (order := [name for name in result.workload.turn(turn) if name in ready])]
+    for step, (turn, result, order) in enumerate(steps, 1):
         start = time.monotonic()
-        # Every other round goes backwards, so that no program always runs first.
-        run_round(result, order[::-1] if number % 2 else order, shrink)
-        print(f"[{step}/{len(steps)}] round {number + 1}: {result.workload.name},"
+        run_turn(result, turn, order, shrink)
+        print(f"[{step}/{len(steps)}] round {turn // NOISY + 1}: {result.workload.name},"
               f" {time.monotonic() - start:.1f} s", file=sys.stderr)
 
 
@@ -96,11 +95,12 @@ def bench(options: argparse.Namespace) -> bool:
                if not options.only or peer in options.only}
     versions = programs.build(wanted)
     results = [Result(workload) for workload in workloads]
-    measure(results, set(versions), options.rounds, 100 if options.smoke else 1)
+    measure(results, set(versions), options.rounds * NOISY, 100 if options.smoke else 1)
 
     print(as_text(results))
     for result in results:
-        if places := sharing.top_places(result.rounds.get("copool", []), options.places):
+        rounds = list(result.rounds.get("copool", {}).values())
+        if places := sharing.top_places(rounds, options.places):
             print("", result.workload.name, *places, sep="\n")
     if skipped := wanted - set(versions):
         print(f"\nSkipped, for the reasons given at the start: {', '.join(sorted(skipped))}")

@@ -2,12 +2,11 @@
 import os
 import platform
 import re
-import textwrap
 from pathlib import Path
 
 import chart
 from programs import ROOT, Failed, compiler, output
-from results import Result, as_markdown
+from results import Result, as_markdown, wrapped
 
 PAGE = ROOT / "docs" / "performance.md"
 BEGIN, END = "<!-- bench:begin -->", "<!-- bench:end -->"
@@ -32,12 +31,11 @@ def machine() -> str:
 
 def write(results: list[Result], versions: list[str], rounds: int) -> None:
     software = ", ".join([output(*compiler(), "--version").splitlines()[0], *versions])
-    method = textwrap.fill(
+    method = wrapped(
         f"Measured by `tools/dev bench --rounds {rounds} --write` on {machine()}, with {software}."
         " copool is the installed shared library with default settings. Lower is better. A figure"
         " is the median of the interleaved rounds. The ratio in brackets is the median, over those"
-        " rounds, of copool's figure divided by the peer's: above 1, copool loses.",
-        100, break_on_hyphens=False)
+        " rounds, of copool's figure divided by the peer's: above 1, copool loses.")
     before, after = surroundings()
     PAGE.write_text(f"{before}{BEGIN}\n\n{method}\n\n{as_markdown(results)}\n\n{END}{after}")
     PAGE.with_suffix(".svg").write_text(chart.draw(results, machine()))

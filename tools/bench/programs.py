@@ -11,9 +11,9 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 OUT = ROOT / "build" / "bench-programs"
 FLAGS = ["-O2", "-g", "-pthread", "-D_GNU_SOURCE"]
-MAIN = HERE / "common" / "bench.c"
+MAIN = [HERE / "common" / "bench.c", HERE / "common" / "measures.c"]
 OVERHEAD = HERE / "common" / "overhead.c"
-BARE = [MAIN, OVERHEAD, HERE / "peers" / "bare.c"]
+BARE = [*MAIN, OVERHEAD, HERE / "peers" / "bare.c"]
 COPIES = ("memcpy", "memmove", "memset")
 INSTRUMENT = ["-fsanitize=thread", "-U__SANITIZE_THREAD__", "-U_FORTIFY_SOURCE",
               "--param=tsan-instrument-func-entry-exit=0",
@@ -55,7 +55,7 @@ def link_copool(name: str, sources: list[Path], flags: list[str]) -> str:
 
 
 def our_sources() -> list[Path]:
-    return [MAIN, OVERHEAD, *sorted(HERE.glob("copool/*.c"))]
+    return [*MAIN, OVERHEAD, *sorted(HERE.glob("copool/*.c"))]
 
 
 def copool() -> str:
@@ -109,12 +109,12 @@ def bare() -> str:
 
 
 def load() -> str:
-    cc("-o", OUT / "load", MAIN, HERE / "load.c")
+    cc("-o", OUT / "load", *MAIN, HERE / "load.c")
     return ""
 
 
 def libuv() -> str:
-    cc("-o", OUT / "libuv", MAIN, HERE / "peers" / "libuv.c",
+    cc("-o", OUT / "libuv", *MAIN, HERE / "peers" / "libuv.c",
        *pkg_config("--cflags", "--libs", "libuv-static"))
     return "libuv " + output("pkg-config", "--modversion", "libuv-static")
 
@@ -122,9 +122,9 @@ def libuv() -> str:
 def boost() -> str:
     cxx = shlex.split(os.environ.get("CXX", "c++"))
     source, program = HERE / "peers" / "boost.cpp", OUT / "boost"
-    inputs = [source, MAIN, MAIN.with_suffix(".h")]
+    inputs = [source, *MAIN, HERE / "common" / "bench.h"]
     if not program.exists() or any(f.stat().st_mtime > program.stat().st_mtime for f in inputs):
-        cc("-c", "-o", OUT / "bench.o", MAIN)
+        cc("-r", "-o", OUT / "bench.o", *MAIN)
         output(*cxx, *FLAGS, "-std=c++17", "-DNDEBUG", "-o", program, source, OUT / "bench.o",
                "-l:libboost_fiber.a", "-l:libboost_context.a")
     macros = output(*cxx, "-E", "-dM", "-include", "boost/version.hpp", "-xc++", os.devnull)

@@ -1,9 +1,11 @@
 """The rounds' figures, their medians and ratios, and the tables that show them."""
 import statistics
+import textwrap
 from dataclasses import dataclass, field
 
 from drivers import Metrics
-from workloads import GROUPS, NAMES, Figure, Goal, Group, Workload
+from plan import NAMES, NOISY, Figure, Goal, Group, Workload
+from workloads import GROUPS
 
 HEADER = ["Workload", "Unit", "copool", "Beside (copool ÷ it)", "Goal"]
 
@@ -11,30 +13,25 @@ HEADER = ["Workload", "Unit", "copool", "Beside (copool ÷ it)", "Goal"]
 @dataclass
 class Result:
     workload: Workload
-    rounds: dict[str, list[Metrics]] = field(default_factory=dict)  # by program
+    rounds: dict[str, dict[int, Metrics]] = field(default_factory=dict)  # by program and turn
     errors: dict[str, str] = field(default_factory=dict)
 
-    def samples(self, program: str, figure: Figure) -> list[float]:
-        rounds = [] if program in self.errors else self.rounds.get(program, [])
-        return [metrics[figure.metric] for metrics in rounds if figure.metric in metrics]
+    def samples(self, program: str, figure: Figure) -> dict[int, float]:
+        rounds = {} if program in self.errors else self.rounds.get(program, {})
+        return {turn: metrics[figure.metric] for turn, metrics in rounds.items()
+                if figure.metric in metrics}
 
     def median(self, program: str, figure: Figure) -> float | None:
         samples = self.samples(program, figure)
-        return statistics.median(samples) if samples else None
+        return statistics.median(samples.values()) if samples else None
 
     def ratio(self, peer: str, figure: Figure) -> float | None:
-        """copool's figure over the peer's, round by round, so that the machine's drift cancels."""
-        pairs = list(zip(self.samples(self.workload.ours, figure), self.samples(peer, figure)))
+        """copool's figure over the peer's, turn by turn, so that the machine's drift cancels."""
+        ours, theirs = self.samples(self.workload.ours, figure), self.samples(peer, figure)
+        pairs = [(ours[turn], theirs[turn]) for turn in ours.keys() & theirs.keys()]
         if not pairs or figure.metric == "added" or any(min(pair) <= 0 for pair in pairs):
             return None
-        return statistics.median(ours / theirs for ours, theirs in pairs)
-
-    def met(self, figure: Figure, goal: Goal, others: list["Result"]) -> bool | None:
-        ours = self.workload.ours
-        value = self.ratio(goal.peer, figure) if goal.peer else self.median(ours, figure)
-        bases = {other.workload.name: other.median(ours, figure) for other in others}
-        base = bases.get(goal.workload) if goal.workload else 1
-        return None if value is None or base is None else value <= goal.limit * base
+        return statistics.median(left / right for left, right in pairs)
 
 
 def number(value: float) -> str:
@@ -50,9 +47,19 @@ def cell(result: Result, figure: Figure, program: str) -> str:
 
 
 def verdict(result: Result, figure: Figure, goal: Goal, others: list[Result]) -> str:
-    word = {True: "met", False: "MISSED", None: "not measured"}[result.met(figure, goal, others)]
-    base = NAMES[goal.peer] if goal.peer else goal.workload
-    return f"≤ {number(goal.limit)}{' × ' + base if base else ''}: {word}"
+    ours = result.workload.ours
+    value = result.ratio(goal.peer, figure) if goal.peer else result.median(ours, figure)
+    limit = goal.limit
+    base = f" × {NAMES[goal.peer]}" if goal.peer else ""
+    if goal.workload:
+        bases = [sample for other in others if other.workload.name == goal.workload
+                 for sample in other.samples(ours, figure).values()]
+        if not bases:
+            return f"not measured without {goal.workload}"
+        limit *= max(bases)
+        base = f", from {goal.workload}"
+    word = "not measured" if value is None else "met" if value <= limit else "MISSED"
+    return f"≤ {number(limit)}{base}: {word}"
 
 
 def row(result: Result, figure: Figure, others: list[Result]) -> list[str]:
@@ -85,12 +92,21 @@ def markdown_table(rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in rows).replace("MISSED", "**missed**")
 
 
+def wrapped(text: str) -> str:
+    return "\n\n".join(textwrap.fill(paragraph, 100, break_on_hyphens=False)
+                       for paragraph in text.split("\n\n"))
+
+
+def description(workload: Workload) -> str:
+    return (workload.text + (". One round" if workload.once else "")
+            + (f". {NOISY} times the rounds for the goal" if workload.noisy else ""))
+
+
 def as_markdown(results: list[Result]) -> str:
     blocks = []
     for group in GROUPS.values():
         key = [["Workload", "What it does"]]
-        key += [[workload.name, workload.text + (". One round" if workload.once else "")]
-                for workload in group.workloads]
-        blocks += [f"## {group.title}", group.note, markdown_table(table(results, group)),
-                   markdown_table(key)]
+        key += [[workload.name, description(workload)] for workload in group.workloads]
+        blocks += [f"## {group.title}", wrapped(group.note),
+                   markdown_table(table(results, group)), markdown_table(key)]
     return "\n\n".join(filter(None, blocks))

@@ -10,6 +10,18 @@ from drivers import Job, Metrics
 from programs import OUT, Failed, output
 
 ACCESSES = ("writes", "reads")
+METHOD = """\
+These are counted in software, for each operation. gcc's ThreadSanitizer instrumentation reports the
+loads and stores of the library and the workload to a model, in which each thread has a cache of
+64-byte lines that never evicts. A shared write takes a line that another thread holds; a shared
+read fetches one. Each run first checks the model on bare spinning, which must give two of each.
+`--places N` lists the source lines that count most.
+
+The model sees liburcu's queues and read sections, `memcpy` and `memset`. It does not see the
+kernel, jemalloc, the rest of libc, prefetches, or the registers that a switch saves. Counting makes
+the code about ten times slower, so the library's clock is slowed to match and the scheduler decides
+much as it would at full speed. The kernel and the caches are not slowed, so counts that depend on
+timing are estimates."""
 
 
 def counted(job: Job) -> Job:

@@ -2,56 +2,14 @@
 
 Each size makes a run last about 0.2 to 1 s, so a slower program gets a smaller N.
 """
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 
-import drivers
+import servers
 import sharing
+from plan import ONE_CPU, TWO_CPUS, Figure, Goal, Group, Workload
 
-NAMES = {"copool": "copool", "static": "copool static", "kv": "copool", "boost": "Boost",
-         "tokio": "tokio", "go": "Go", "libuv": "libuv", "bare": "bare", "redis": "Redis"}
-ONE_CPU, TWO_CPUS = "0", "0,1"
 M = 1_000_000
-
-
-@dataclass(frozen=True)
-class Goal:
-    """At most `limit`, times the figure of a peer or of copool in another workload if one is named.
-    """
-    limit: float
-    peer: str = ""
-    workload: str = ""
-
-
-@dataclass(frozen=True)
-class Figure:
-    metric: str
-    unit: str
-    goals: tuple[Goal, ...] = ()
-
-
-@dataclass(frozen=True)
-class Workload:
-    name: str
-    text: str
-    entry: str  # its name inside the programs
-    sizes: dict[str, int]  # N for each program; copool's comes first
-    figures: list[Figure]
-    cpus: str = ONE_CPU
-    k: int = 1
-    entries: dict[str, str] = field(default_factory=dict)  # where a program's name for it differs
-    driver: Callable[[drivers.Job], drivers.Metrics] = drivers.alone
-    needs: tuple[str, ...] = ()  # the driver's tools
-    once: bool = False  # one round only: a count that does not vary, or a run of several seconds
-
-    @property
-    def ours(self) -> str:
-        return next(iter(self.sizes))
-
-    def job(self, program: str, shrink: int) -> drivers.Job:
-        n = max(self.sizes[program] // shrink // self.k, 1) * self.k
-        return drivers.Job(program, self.entries.get(program, self.entry), n, self.k, self.cpus)
 
 
 def ns(*goals: Goal) -> list[Figure]:
@@ -69,32 +27,22 @@ def same(n: int, programs: str) -> dict[str, int]:
 def http(name: str, text: str, entry: str, programs: str, *goals: Goal, k: int = 100,
          **entries: str) -> Workload:
     return Workload(name, text, entry, same(1, programs), cpu_us(*goals), k=k, entries=entries,
-                    driver=drivers.wrk, needs=("wrk",))
+                    driver=servers.wrk, needs=("wrk",), noisy=bool(goals))
 
 
 def traffic(name: str, text: str, entry: str, n: int) -> Workload:
     return Workload(name, text, entry, same(n, "copool bare go"), cpu_us(),
-                    driver=partial(drivers.load, name), needs=("load",))
+                    driver=partial(servers.load, name), needs=("load",))
 
 
 def kv(name: str, text: str, n: int, pipeline: int, cpus: str) -> Workload:
     return Workload(name, text, "", same(n, "kv redis"), [*cpu_us(), Figure("time", "wall µs")],
-                    cpus, pipeline, driver=drivers.redis_benchmark, needs=("redis_benchmark",))
+                    cpus, pipeline, driver=servers.redis_benchmark, needs=("redis_benchmark",))
 
 
 def hook(call: str, text: str, n: int) -> Workload:
     return Workload(f"plain-{call}", text, f"plain_{call}", same(n, "copool bare"),
                     [*ns(), Figure("added", "added ns", (Goal(5),))])
-
-
-def scaling(name: str, text: str, entry: str, workers: int) -> Workload:
-    flat = (Goal(1, workload=f"{name}-2"),) if workers > 2 else ()
-    figures = [*ns(), Figure("syscalls", "syscalls", flat), Figure("wakeups", "wake-ups", flat),
-               Figure("writes", "shared writes", flat), Figure("reads", "shared reads"),
-               Figure("steals", "steals")]
-    return Workload(f"{name}-{workers}", text if workers == 1 else f"The same on {workers}", entry,
-                    dict(copool=8 * M, go=M), figures, TWO_CPUS, 1000,
-                    driver=partial(sharing.with_workers, workers), needs=("perf", "counter"))
 
 
 YIELD_SIZES = dict(copool=20 * M, static=20 * M, boost=6 * M, tokio=4 * M, go=2 * M)
@@ -118,18 +66,21 @@ GOALS = [
     Workload("chan2", "The same between two pinned threads; bare spins on cache lines",
              "chan_pinned",
              dict(copool=300_000, bare=2 * M, boost=20_000, tokio=20_000, go=10_000),
-             ns(Goal(1 / 10, "boost"), Goal(3, "bare")), TWO_CPUS, entries={"bare": "spin"}),
-    Workload("mpmc", "4 producers, 4 consumers, capacity 1024, two threads; per message", "mpmc",
+             ns(Goal(1 / 10, "boost"), Goal(3, "bare")), TWO_CPUS, entries={"bare": "spin"},
+             noisy=True),
+    Workload("mpmc", "4 producers, 4 consumers, capacity 1024, two threads; per message. tokio has"
+             " no such channel, so its consumers share a receiver under a mutex", "mpmc",
              dict(copool=8 * M, go=4 * M, tokio=M, boost=M), ns(Goal(1 / 2, "go")), TWO_CPUS, 4),
-    Workload("mutex", "100 tasks on two threads lock, increment and unlock", "mutex",
+    Workload("mutex", "100 tasks on two threads lock, increment and unlock; tokio uses std's"
+             " mutex, as its manual advises", "mutex",
              dict(copool=16 * M, go=8 * M, tokio=2 * M, boost=2 * M), ns(Goal(1 / 2, "go")),
              TWO_CPUS, 100),
     Workload("submit", "A plain thread submits tasks to a worker on another CPU; per task",
              "submit", dict(copool=3 * M, libuv=2 * M, tokio=M // 2, boost=M // 2),
-             ns(Goal(1 / 2, "libuv")), TWO_CPUS),
+             ns(Goal(1 / 2, "libuv")), TWO_CPUS, noisy=True),
     Workload("wake", "From a submission until a sleeping worker runs it; bare is an eventfd",
              "wake", same(200, "copool bare libuv tokio boost"),
-             [Figure("p50", "median µs", (Goal(1.15, "bare"),))], TWO_CPUS),
+             [Figure("p50", "median µs", (Goal(1.15, "bare"),))], TWO_CPUS, noisy=True),
     Workload("skynet", "A fork-join tree, ten wide, with a million leaves, on two threads",
              "skynet", same(M, "copool tokio go boost"),
              [Figure("time", "ms", (Goal(1 / 8, "tokio"),)),
@@ -142,7 +93,7 @@ GOALS = [
              same(100_000, "copool tokio libuv"),
              [Figure("cpu", "CPU ns", (Goal(1 / 2, "tokio"),))]),
     Workload("idle", "A server with no clients", "http", same(1, "copool go tokio"),
-             [Figure("wakeups", "wake-ups a second", (Goal(0),))], driver=drivers.idle, once=True),
+             [Figure("wakeups", "wake-ups a second", (Goal(0),))], driver=servers.idle, once=True),
     Workload("parked", "Memory and page tables for each of a million parked tasks (Boost: 100,000,"
              " unguarded)", "memory", dict(copool=M, boost=M // 10),
              [Figure("bytes", "bytes", (Goal(4800),))], once=True),
@@ -157,7 +108,7 @@ GOALS = [
              same(1, "copool bare go"),
              [Figure("receives", "receives", (Goal(1),)), Figure("sends", "sends", (Goal(1),)),
               Figure("epoll_ctl", "epoll_ctl", (Goal(0),)), Figure("syscalls", "in all")],
-             k=10, driver=drivers.wrk_syscalls, needs=("wrk", "perf"), once=True),
+             k=10, driver=servers.wrk_syscalls, needs=("wrk", "perf"), once=True),
 ]
 
 HOOKS = [
@@ -203,8 +154,10 @@ WIDE = [
 NETWORK = [
     traffic("connect", "HTTP with a connection for each request", "http", 5000),
     traffic("crowd", "HTTP on 10,000 connections, ten active at a time", "http", 20_000),
-    traffic("stream", "Echo on ten connections; per 64 KiB", "echo", 10_000),
-    traffic("udp", "Echo of 64-byte datagrams; bare blocks in recvfrom", "udp", 30_000),
+    traffic("stream", "Echo on ten connections; per 64 KiB. Bare has one buffer for them all, the"
+            " others one each", "echo", 10_000),
+    traffic("udp", "Echo of 64-byte datagrams; bare blocks in recvfrom, so it needs no epoll"
+            " and could serve no other socket", "udp", 30_000),
     http("http-deadline", "http100 with a deadline set and cleared around each request",
          "http_deadline", "copool go"),
     http("http-poll", "http100 with a hooked poll before each read, as in libcurl and libpq",
@@ -243,29 +196,37 @@ SIZES = [
 
 def shared_lines(name: str, n: int, programs: str = "copool") -> Workload:
     return replace(goal_workload(name), name=f"{name}-lines", text=f"{name}, counted",
-                   sizes=same(n, programs), driver=sharing.lines, needs=("counter",),
+                   sizes=same(n, programs), driver=sharing.lines, needs=("counter",), noisy=False,
                    figures=[Figure("writes", "shared writes"), Figure("reads", "shared reads")])
 
 
 LINES = [shared_lines("chan2", 50_000, "copool bare"), shared_lines("mpmc", M),
          shared_lines("mutex", 2 * M), shared_lines("submit", M // 2)]
 
-WORKERS = [scaling(name, text, entry, workers) for name, text, entry in (
-    ("workers", "One task spawns batches of 1000 and waits for each, on 1 worker", "one_spawner"),
-    ("busy", "Such a task on each worker, on 1 worker", "all_spawners"))
-    for workers in (1, 2, 8, 64)]
+
+def scaling(name: str, text: str, entry: str, workers: int, sizes: dict[str, int]) -> Workload:
+    flat = (Goal(1, workload=f"{name}-2"),) if workers > 2 else ()
+    counts = [Figure(metric, f"{unit} per 1000", goals) for metric, unit, goals in (
+        ("syscalls", "syscalls", flat), ("wakeups", "wake-ups", flat),
+        ("writes", "shared writes", flat), ("steals", "steals", ()))]
+    return Workload(f"{name}-{workers}", text if workers == 1 else f"The same on {workers} workers",
+                    entry, sizes, ns() + counts, TWO_CPUS, 1000,
+                    driver=partial(sharing.with_workers, workers), needs=("perf", "counter"))
 
 
-@dataclass(frozen=True)
-class Group:
-    title: str
-    note: str
-    workloads: list[Workload]
-
+WORKER_COUNTS = (1, 2, 8, 64)
+WORKERS = [
+    *(scaling("workers", "One task spawns as in spawn1, on 1 worker; per task", "one_spawner",
+              count, dict(copool=6 * M, go=M // 2)) for count in WORKER_COUNTS),
+    *(scaling("busy", "Every worker has such a task, which spawns half a million; on 1 worker",
+              "all_spawners", count, dict(copool=count * M // 2)) for count in WORKER_COUNTS),
+]
 
 GROUPS = {
     "goals": Group("Goals", "Bare is a program with no runtime at all. wrk fills a core of its"
-                   " own, so servers are ranked by their CPU time.", GOALS),
+                   " own, so servers are ranked by their CPU time. Peers keep their default"
+                   " allocators, and tokio has its I/O and time drivers on, as `#[tokio::main]`"
+                   " does.", GOALS),
     "hooks": Group("Hooks outside coroutines", "The added time is the median difference between"
                    " bursts of the hooked name and of libc's own function, alternating in one"
                    " process. Bare is the same program without the library, so its added time is"
@@ -273,8 +234,13 @@ GROUPS = {
     "wide": Group("More operations", "", WIDE),
     "network": Group("More network patterns", "The server's cost for each exchange.", NETWORK),
     "sizes": Group("Ten times the size", "", SIZES),
-    "lines": Group("Shared cache lines", "For each operation, counted in software.", LINES),
-    "workers": Group("More workers", "All on two CPUs, so the counts say more than the times.",
-                     WORKERS),
+    "lines": Group("Shared cache lines", sharing.METHOD, LINES),
+    "workers": Group("More workers", "All on two CPUs, so the counts say more than the times."
+                     " They begin once the pool has started and warmed up. `perf` counts the"
+                     " system calls, `co_pool_stats` the wake-ups and steals, and the counter above"
+                     " the shared writes, in a run a quarter as long. The goal is that system"
+                     " calls, wake-ups and shared writes do not grow with the workers. One worker"
+                     " has nobody to share with, so the base is two, at their highest round to"
+                     " allow for noise.", WORKERS),
 }
 ALL = [workload for group in GROUPS.values() for workload in group.workloads]

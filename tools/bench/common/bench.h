@@ -29,14 +29,19 @@ static inline int64_t timespec_ns(const struct timespec *time) {
     return time->tv_sec * 1000000000LL + time->tv_nsec;
 }
 
+int64_t clock_ns(clockid_t clock);
 int64_t now_ns(void);
 void pin(int cpu);
 int cpu_count(void);
 void report(const char *metric, double value);
 
-/* Time, system calls and shared cache lines are counted between these two. */
+/* Time, system calls and shared cache lines are counted from begin() to finish(), which returns
+ * the nanoseconds between. report_per_op() calls finish(). */
 int64_t begin(void);
+double finish(int64_t start);
 void report_per_op(int64_t start);
+
+/* For begin() and finish(). They do nothing unless counter/counter.c is linked. */
 void counter_start(void);
 void counter_stop(void);
 
@@ -48,13 +53,26 @@ static inline long sum_below(long count) {
     return count * (count - 1) / 2;
 }
 
+/* The growth in memory for each of N tasks. */
 void memory_begin(void);
 void memory_end(void);
+
 void skynet_end(int64_t start, long sum);
 
-/* Times N calls of `submit`, which makes a worker call the function that it is given. */
+/* Each times N calls of `submit`, which makes a worker call the function that it is given. */
 void measure_submit(void (*submit)(void (*task)(void)));
 void measure_wake(void (*submit)(void (*task)(void)));
+
+/* Defines both workloads. `start` puts a worker on CPU 0 and moves the caller to CPU 1. */
+#define SUBMIT_WORKLOADS(start, post)                                                              \
+    WORKLOAD(submit) {                                                                             \
+        start();                                                                                   \
+        measure_submit(post);                                                                      \
+    }                                                                                              \
+    WORKLOAD(wake) {                                                                               \
+        start();                                                                                   \
+        measure_wake(post);                                                                        \
+    }
 
 /* N sleepers on one thread. Recording the last sleep reports and ends the process. */
 enum { SLEEPS = 10 };

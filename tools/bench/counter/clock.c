@@ -1,6 +1,6 @@
-/* Slows the program's clock and its loops' naps by the factor SLOWDOWN, through the linker's --wrap.
- * Counting makes code several times slower, and the scheduler decides by the clock what is worth
- * stealing: at full speed it would take every task for a long one. */
+/* Slows the program's clock and its loops' naps by the factor SLOWDOWN, through the linker's
+ * --wrap. Counting makes code several times slower, and the scheduler decides by the clock what is
+ * worth stealing: at full speed it would take every task for a long one. */
 #include "../common/bench.h"
 
 #include <stdlib.h>

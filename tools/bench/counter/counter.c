@@ -69,8 +69,8 @@ static inline void touch(const volatile void *address, size_t size, enum access 
     for (uintptr_t at = (uintptr_t)address; at < end; at = (at | ((1U << LINE_BITS) - 1)) + 1) {
         _Atomic uint64_t *line = &lines[(at >> LINE_BITS) % LINES];
         uint64_t state = atomic_load_explicit(line, memory_order_relaxed);
-        bool held = access == WRITE ? state == self
-                                    : (state & OWNER_MASK) == self || (state & reader_bit);
+        bool held =
+            access == WRITE ? state == self : (state & OWNER_MASK) == self || (state & reader_bit);
         if (!held || !state)
             fetch(line, access, caller);
     }

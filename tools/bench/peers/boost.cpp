@@ -197,15 +197,7 @@ static void post(void (*task)()) {
     inbox->push(task);
 }
 
-WORKLOAD(submit) {
-    start_worker();
-    measure_submit(post);
-}
-
-WORKLOAD(wake) {
-    start_worker();
-    measure_wake(post);
-}
+SUBMIT_WORKLOADS(start_worker, post)
 
 static long skynet(long first, long size) {
     if (size == 1)

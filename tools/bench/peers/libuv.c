@@ -127,12 +127,4 @@ static void start_worker(void) {
     pin(1);
 }
 
-WORKLOAD(submit) {
-    start_worker();
-    measure_submit(post);
-}
-
-WORKLOAD(wake) {
-    start_worker();
-    measure_wake(post);
-}
+SUBMIT_WORKLOADS(start_worker, post)

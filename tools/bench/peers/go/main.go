@@ -4,7 +4,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"runtime"
 	"strconv"
 	"sync"
 	"syscall"
@@ -19,8 +18,8 @@ var workloads = map[string]func(){
 	"chan": timed(func() { pingPong(false) }), "chan_pinned": timed(func() { pingPong(true) }),
 	"deadline": timed(deadline), "mpmc": timed(mpmc), "items": timed(items), "select": timed(selects),
 	"mutex": timed(mutex), "rwlock": timed(rwlock), "cond": timed(cond),
-	"one_spawner": spawners(1), "all_spawners": spawners(runtime.GOMAXPROCS(0)),
-	"http": serve(http), "http_deadline": serve(httpWithDeadline), "echo": serve(echo), "udp": udp,
+	"one_spawner": oneSpawner,
+	"http":        serve(http), "http_deadline": serve(httpWithDeadline), "echo": serve(echo), "udp": udp,
 }
 
 func report(metric string, value float64) { fmt.Printf("%s %.4f\n", metric, value) }

@@ -46,13 +46,9 @@ func spawnBatches(count int) {
 
 func spawn() { spawnBatches(n / k) }
 
-// spawners shares the batches out among count goroutines, after a tenth as many to warm up.
-func spawners(count int) func() {
-	run := func(batches int) { group(count, func(i int) { spawnBatches((batches + i) / count) }) }
-	return func() {
-		run(n / k / 10)
-		timed(func() { run(n / k) })()
-	}
+func oneSpawner() {
+	spawnBatches(n / k / 10) // to warm up
+	timed(spawn)()
 }
 
 func join() {

@@ -123,15 +123,16 @@ async fn mpmc(n: u64, k: u64) {
     assert_eq!(COUNT.load(SeqCst), n * (n / k - 1) / 2);
 }
 
+/// tokio advises std's mutex where the lock is not held across an await.
 async fn mutex(n: u64, k: u64) {
-    let counter: &'static Mutex<u64> = Box::leak(Box::new(Mutex::new(0)));
+    static COUNTER: std::sync::Mutex<u64> = std::sync::Mutex::new(0);
     group(k, move |_| async move {
         for _ in 0..n / k {
-            *counter.lock().await += 1;
+            *COUNTER.lock().unwrap() += 1;
         }
     })
     .await;
-    assert_eq!(*counter.lock().await, n);
+    assert_eq!(*COUNTER.lock().unwrap(), n);
 }
 
 fn submit(n: u64) {
