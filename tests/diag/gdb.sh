@@ -12,7 +12,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 commands=(-ex "source $top_srcdir/tools/gdb/copool_gdb.py" -ex 'co list' -ex 'co bt private'
     -ex 'co bt sharer 1 full' -ex 'co bt 7 full' -ex 'co bt outer_work' -ex 'co bt nobody'
-    -ex 'echo afterwards\n' -ex backtrace)
+    -ex 'co list nobody' -ex 'co bt' -ex 'co frames' -ex 'echo afterwards\n' -ex backtrace)
 
 # expect OUTPUT PATTERN..., where each pattern must match on from the one before.
 expect() {
@@ -32,7 +32,8 @@ check() {
         'task sharer 1' ' inner_wait (' 'ticket = 7001' ' outer_wait (' ' cp_carrier_main (' \
         'task sharer 6' ' inner_wait (' 'ticket = 7006' ' outer_wait (' \
         'task outer_work' ' inner_work (' ' outer_work (' \
-        'No coroutine is called "nobody"' afterwards ' all_set (' ' outer_work ('
+        'No coroutine is called "nobody"' 'No line has "nobody"' 'Usage: co bt' 'Usage: co list' \
+        afterwards ' all_set (' ' outer_work ('
 }
 
 live=$(debug -ex 'break all_set' -ex run "${commands[@]}" -ex "co gcore $work/saved" -ex continue \

@@ -252,6 +252,9 @@ class Prefix(gdb.Command):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__("co", gdb.COMMAND_STACK, prefix=True)
 
+    def invoke(self, argument: str, from_tty: bool) -> None:
+        raise gdb.GdbError("Usage: co list [TEXT], co bt NUMBER|NAME [full], or co gcore FILE")
+
 
 class List(gdb.Command):  # type: ignore[misc]
     """List coroutines: number, env, name or function, and what each waits for.
@@ -263,7 +266,8 @@ Usage: co list [TEXT]"""
     def invoke(self, argument: str, from_tty: bool) -> None:
         self.dont_repeat()
         lines = (line for line in map(Coroutine.line, coroutines()) if argument in line)
-        gdb.write(next(lines, "No coroutines.") + "\n")
+        nothing = f'No line has "{argument}".' if argument else "No coroutines."
+        gdb.write(next(lines, nothing) + "\n")
         for line in lines:
             gdb.write(line + "\n")
 
@@ -277,6 +281,8 @@ Usage: co bt NUMBER|NAME [full]"""
 
     def invoke(self, argument: str, from_tty: bool) -> None:
         self.dont_repeat()
+        if not argument:
+            raise gdb.GdbError("Usage: co bt NUMBER|NAME [full]")
         full = argument.endswith(" full")
         wanted = (argument[:-len("full")] if full else argument).strip().strip('"')
         found = next((co for co in coroutines() if wanted in (str(co.number), co.name)), None)
