@@ -2,10 +2,11 @@
 
 import random
 import socket
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import Case, receive, wait_until
+from harness import EXAMPLES, PATIENCE, Case, receive, wait_until
 
 
 class Proxy(Case):
@@ -66,6 +67,12 @@ class Proxy(Case):
         self.assertEqual(receive(self.connect(self.proxy)), b"")
         self.upstream.listen()
         self.passes(*self.link())
+
+    def test_a_mistyped_address_ends_it_with_the_right_forms(self) -> None:
+        words = [str(EXAMPLES / "proxy"), "127.0.0.1:0", "0"]
+        run = subprocess.run(words, capture_output=True, text=True, timeout=PATIENCE)
+        self.assertEqual((run.returncode, run.stdout), (1, ""))
+        self.assertIn("cannot listen on 0: an address is HOST:PORT", run.stderr)
 
     def test_sigterm_closes_the_listener_and_lets_a_link_finish(self) -> None:
         self.open_proxy()
