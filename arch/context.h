@@ -27,6 +27,8 @@ void cp_context_reset_fp(void);
 
 /* Starts to fetch a cache line that another core may have, and that the caller will write. */
 static inline void cp_prefetch_to_write(const void *address) {
+    if (!address) /* which would cost a page walk */
+        return;
 #ifdef __x86_64__
     __asm__ volatile("prefetchw (%0)" : : "r"(address)); /* the builtin needs -mprfchw for it */
 #else

@@ -70,8 +70,8 @@ void co_group_cancel(co_group_t *public) {
 
 static int await(struct cp_group *group, bool interruptible) {
     static const struct cp_wait_kind kinds[] = {
-        {.name = "group", .withdraw = cp_waitq_withdraw},
-        {.name = "group", .withdraw = cp_waitq_withdraw, .interruptible = true}};
+        {.name = "group", .lingers = true, .withdraw = cp_waitq_withdraw},
+        {.name = "group", .lingers = true, .withdraw = cp_waitq_withdraw, .interruptible = true}};
     size_t state = atomic_load_explicit(&group->state, memory_order_acquire);
     if (!state)
         return 0;

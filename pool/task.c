@@ -86,8 +86,8 @@ void co_detach(co_task_t *task) {
 
 static int await(struct co_task *task, bool interruptible) {
     static const struct cp_wait_kind kinds[] = {
-        {.name = "task", .withdraw = cp_waitq_withdraw},
-        {.name = "task", .withdraw = cp_waitq_withdraw, .interruptible = true}};
+        {.name = "task", .lingers = true, .withdraw = cp_waitq_withdraw},
+        {.name = "task", .lingers = true, .withdraw = cp_waitq_withdraw, .interruptible = true}};
     if (atomic_load_explicit(&task->state, memory_order_acquire) & CP_TASK_DONE)
         return 0;
     struct cp_coro *co = cp_self();

@@ -62,26 +62,27 @@ struct cp_local {
 };
 
 struct cp_coro {
-    /* The first cache line has all that a waker on another thread touches. */
+    /* The first cache line has all that a switch touches, and the second the rest of a wait. */
     union {
         struct cp_message message; /* while it is in an inbox */
         struct {
             struct cp_coro *next, *prev; /* in the run queue; the first one's `prev` is stale */
         };
+        uintptr_t word; /* while it waits: an item on its way out or in */
     };
     atomic_uint state;            /* an enum cp_state */
     atomic_int result;            /* of its wait */
     _Atomic(struct cp_env *) env; /* NULL: a thread with no env, or one whose env has closed */
-    struct cp_waiter waiter;
-
-    void *sp;                /* its context, while it is not running */
-    struct cp_coro *resumer; /* who called co_resume; NULL if the loop continued it */
+    void *sp;                     /* its context, while it is not running */
+    struct cp_coro *resumer;      /* who called co_resume; NULL if the loop continued it */
     uint16_t flags;
     uint8_t credit;   /* ready calls left until the next checkpoint */
     uint8_t failures; /* waits that failed in a row */
     int saved_errno;
     const struct cp_wait_kind *kind; /* what it waits for; NULL after a yield */
-    void *object;                    /* and on what */
+
+    struct cp_waiter waiter;
+    void *object; /* on what it waits */
     struct cp_timer timer;
 
     int64_t deadline;

@@ -10,7 +10,7 @@ int co_sleep(int64_t duration) {
     if (duration > 0)
         return cp_sleep_until(co, cp_after(duration), true);
     int error = cp_wait_tick(co, true);
-    cp_yield(co);
+    co_sched_yield();
     return error;
 }
 

@@ -90,7 +90,7 @@ struct cp_env {
     int loops; /* calls that run the loop now, one inside the other */
     int64_t polled_at;
     int64_t spin_ns;
-    struct cp_spin_history spins;
+    struct cp_spin_history spins, lingers;
     struct {
         struct cp_coro *co; /* who passed the last checkpoint, */
         uint64_t moment;    /* at which switch, */

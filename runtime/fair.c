@@ -52,10 +52,10 @@ static bool has_run_long(struct cp_env *env, struct cp_coro *co) {
     return now - env->hog.since > (co->resumer ? RESUMED_RUN : SCHEDULED_RUN);
 }
 
-static void step_aside(struct cp_env *env, struct cp_coro *co) {
+static void step_aside(struct cp_env *env) {
     env->hog.co = NULL;
     env->budget = 0;
-    cp_yield(co);
+    co_sched_yield();
 }
 
 int cp_wait_checkpoint(struct cp_coro *co, bool interruptible) {
@@ -64,7 +64,7 @@ int cp_wait_checkpoint(struct cp_coro *co, bool interruptible) {
     co->failures = 0;
     if (env && !co->no_park && has_run_long(env, co) && others_may_run(env) &&
         !in_signal_handler(env))
-        step_aside(env, co);
+        step_aside(env);
 
     int error = interruptible ? cp_wait_error(co) : 0;
     if (!error || (co->flags & CP_OVERDUE))

@@ -100,7 +100,7 @@ static CP_NOINLINE void yield_carefully(struct cp_coro *co) {
         cp_locals_destroy(co);
         cp_coro_exit(co, true);
     } else if (cp_wait_watch(co)) { /* a cancelled task must come to its end */
-        cp_yield(co);
+        co_sched_yield();
     } else {
         co->kind = NULL;
         suspend(co);

@@ -6,13 +6,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { PAUSE_ROUNDS = 8, YIELD_ROUNDS = 16, LOCK_BITS = 10 };
+enum { PAUSE_ROUNDS = 10, YIELD_ROUNDS = 16, LOCK_BITS = 10 };
 
 static struct { _Alignas(CP_CACHE_LINE) struct cp_spinlock lock; } locks[1 << LOCK_BITS];
 
 void cp_backoff(unsigned *round) {
     if (*round < PAUSE_ROUNDS) {
-        for (unsigned pauses = 4U << *round; pauses > 0; pauses--)
+        for (unsigned pauses = 1U << *round; pauses > 0; pauses--)
             cp_cpu_relax();
     } else if (*round < PAUSE_ROUNDS + YIELD_ROUNDS) {
         sched_yield();
@@ -26,8 +26,7 @@ void cp_backoff(unsigned *round) {
     ++*round;
 }
 
-void cp_spin_lock_contended(struct cp_spinlock *lock) {
-    unsigned round = 3; /* a long first pause lets the holder do many operations on a warm line */
+void cp_spin_lock_contended(struct cp_spinlock *lock, unsigned round) {
     do
         cp_backoff(&round);
     while (cp_peek(&lock->held) || !cp_spin_trylock(lock));

@@ -8,7 +8,9 @@ struct cp_spinlock {
     atomic_uint held;
 };
 
-void cp_spin_lock_contended(struct cp_spinlock *lock);
+/* A first `round` for cp_backoff that lets the holder do many operations on a warm line. */
+enum { CP_LONG_PAUSE = 5 };
+void cp_spin_lock_contended(struct cp_spinlock *lock, unsigned round);
 
 /* Pauses for longer as *round, which starts at 0, grows; in the end it gives up the CPU. */
 void cp_backoff(unsigned *round);
@@ -44,7 +46,7 @@ CP_INLINE bool cp_spin_trylock(struct cp_spinlock *lock) {
 
 CP_INLINE void cp_spin_lock(struct cp_spinlock *lock) {
     if (CP_UNLIKELY(!cp_spin_trylock(lock)))
-        cp_spin_lock_contended(lock);
+        cp_spin_lock_contended(lock, CP_LONG_PAUSE);
 }
 
 CP_INLINE void cp_spin_unlock(struct cp_spinlock *lock) {

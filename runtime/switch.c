@@ -85,7 +85,8 @@ int cp_switch_carefully(struct cp_coro *from, struct cp_coro *to) {
     return cp_switch_via(from, to, NULL);
 }
 
-static CP_NOINLINE void yield_to_loop(struct cp_coro *co) {
+static CP_NOINLINE void yield_to_loop(void) {
+    struct cp_coro *co = cp_self();
     struct cp_env *env = cp_env_of(co);
     if (!env) {
         sched_yield();
@@ -101,24 +102,27 @@ static CP_NOINLINE void yield_to_loop(struct cp_coro *co) {
     }
 }
 
-CP_INLINE void yield(struct cp_coro *co) {
-    struct cp_env *env = cp_env_of(co);
-    if (CP_UNLIKELY((co->flags & CP_MAIN) || co->resumer || env->tasks_waiting ||
-                    --env->budget < 0)) {
-        yield_to_loop(co);
-        return;
-    }
-    if (!env->ready.first)
-        return;
-    co->kind = NULL;
-    cp_ready_push(env, co);
-    cp_switch(co, cp_ready_pop(env));
-}
-
-void cp_yield(struct cp_coro *co) {
-    yield(co);
+/* A push and a pop in one, for a queue that is not empty. */
+CP_INLINE struct cp_coro *rotate(struct cp_run_queue *queue, struct cp_coro *co) {
+    struct cp_coro *first = queue->first;
+    struct cp_coro *last = queue->last;
+    cp_poke(&co->state, CP_READY);
+    co->next = NULL;
+    co->prev = last;
+    last->next = queue->last = co;
+    cp_ready_prefetch(queue->first = first->next);
+    cp_poke(&first->state, CP_RUNNING);
+    return first;
 }
 
 void co_sched_yield(void) {
-    yield(cp_self());
+    struct cp_coro *co = cp_thread.current;
+    struct cp_env *env = cp_thread.env;
+    if (CP_UNLIKELY(!env) || CP_UNLIKELY(co->flags & CP_MAIN) || CP_UNLIKELY(co->resumer) ||
+        CP_UNLIKELY(env->tasks_waiting) || CP_UNLIKELY(--env->budget < 0)) {
+        yield_to_loop();
+    } else if (CP_LIKELY(env->ready.first)) {
+        co->kind = NULL;
+        cp_switch(co, rotate(&env->ready, co));
+    }
 }

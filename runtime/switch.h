@@ -19,18 +19,22 @@ CP_INLINE void cp_ready_push(struct cp_env *env, struct cp_coro *co) {
     queue->count++;
 }
 
+/* Fetches the stack of `next`, and the record after it. A prefetch of NULL costs a page walk. */
+CP_INLINE void cp_ready_prefetch(const struct cp_coro *next) {
+    if (!next->next)
+        return;
+    __builtin_prefetch(next->sp);
+    __builtin_prefetch((char *)next->sp + CP_CACHE_LINE);
+    __builtin_prefetch(next->next);
+}
+
 /* The queue is not empty. */
 CP_INLINE struct cp_coro *cp_ready_pop(struct cp_env *env) {
     struct cp_coro *co = env->ready.first;
-    struct cp_coro *next = co->next;
-    env->ready.first = next;
-    if (--env->ready.count > 1) { /* fetch the stack of the next, and the record after that */
-        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the count says that it is there
-        __builtin_prefetch(next->sp);
-        __builtin_prefetch((char *)next->sp + CP_CACHE_LINE);
-        __builtin_prefetch(next->next);
-        __builtin_prefetch(&next->next->sp);
-    }
+    env->ready.first = co->next;
+    env->ready.count--;
+    if (co->next)
+        cp_ready_prefetch(co->next);
     cp_poke(&co->state, CP_RUNNING);
     return co;
 }
@@ -109,9 +113,13 @@ CP_INLINE int cp_switch(struct cp_coro *from, struct cp_coro *to) {
     return cp_switch_directly(from, to);
 }
 
+int cp_linger(struct cp_env *env, struct cp_coro *co);
+
 /* Leaves a coroutine whose wait has begun. */
 CP_INLINE int cp_suspend(struct cp_env *env, struct cp_coro *co) {
     co->since_ms = env->now_ms;
+    if (CP_UNLIKELY(!env->ready.first) && env->woken_by_inbox)
+        return cp_linger(env, co);
     return cp_switch(co, cp_successor(env, co));
 }
 

@@ -5,6 +5,8 @@
 #include "runtime/rcu.h"
 #include "runtime/switch.h"
 
+#include <string.h>
+
 struct cp_waiter *cp_waitq_claim_many(struct cp_waitq *queue, size_t most) {
     struct cp_waiter *first = NULL;
     struct cp_waiter **link = &first;
@@ -21,10 +23,20 @@ void cp_waitq_withdraw(struct cp_coro *co) {
     cp_spin_unlock(lock);
 }
 
-/* The last step of every wait, on the coroutine's own thread. */
-static void make_ready(struct cp_env *env, struct cp_coro *co) {
+static void stop_timer(struct cp_env *env, struct cp_coro *co) {
     if (co->timer.link)
         cp_wheel_remove(&env->wheel, &co->timer);
+}
+
+void cp_wait_tidy(struct cp_env *env, struct cp_coro *co) {
+    if (CP_UNLIKELY(co->kind->many))
+        co->kind->withdraw(co);
+    stop_timer(env, co);
+}
+
+/* The last step of a wait that has left the CPU, on the coroutine's own thread. */
+static void make_ready(struct cp_env *env, struct cp_coro *co) {
+    stop_timer(env, co);
     if (CP_UNLIKELY(co->flags & CP_MAIN)) {
         cp_poke(&co->state, CP_READY);
         env->budget = 0; /* it runs the loop, so end the turn */
@@ -35,8 +47,7 @@ static void make_ready(struct cp_env *env, struct cp_coro *co) {
 }
 
 static void woken(struct cp_env *env, struct cp_coro *co) {
-    if (CP_UNLIKELY(co->kind->many))
-        co->kind->withdraw(co);
+    cp_wait_tidy(env, co);
     make_ready(env, co);
 }
 
@@ -51,7 +62,10 @@ void cp_wait_post(struct cp_env *env, struct cp_coro *co) {
 }
 
 /* The env outlives a claimed wait, and the read section covers the ring that follows the post. */
-static CP_NOINLINE void wake_elsewhere(struct cp_env *env, struct cp_coro *co) {
+static CP_NOINLINE void wake_elsewhere(struct cp_env *env, struct cp_coro *co, int result) {
+    /* The release here and in cp_wait_wake_with pairs with the acquires in linger.c. */
+    if (atomic_exchange_explicit(&co->result, result, memory_order_release) == CP_LINGERING)
+        return;
     cp_chaos_point();
     if (!env) {
         cp_futex_wake(caa_container_of(co, struct cp_thread, main));
@@ -64,11 +78,26 @@ static CP_NOINLINE void wake_elsewhere(struct cp_env *env, struct cp_coro *co) {
 
 void cp_wait_wake(struct cp_coro *co, int result) {
     struct cp_env *env = cp_env_of(co);
-    cp_poke(&co->result, result);
-    if (CP_LIKELY(env == cp_thread.env && env))
+    if (CP_LIKELY(env == cp_thread.env && env)) {
+        cp_poke(&co->result, result);
         woken(env, co);
-    else
-        wake_elsewhere(env, co);
+    } else {
+        wake_elsewhere(env, co, result);
+    }
+}
+
+/* One that lingers gets the word in the cache line that it spins on, and copies it itself. */
+void cp_wait_wake_with(struct cp_coro *co, const void *word) {
+    int lingering = CP_LINGERING;
+    if (cp_peek(&co->result) == CP_LINGERING) {
+        memcpy(&co->word, word, sizeof co->word);
+        cp_chaos_point();
+        if (atomic_compare_exchange_strong_explicit(&co->result, &lingering, CP_HAS_WORD,
+                                                    memory_order_release, memory_order_relaxed))
+            return;
+    }
+    memcpy(co->waiter.data, word, sizeof co->word);
+    cp_wait_wake(co, 0);
 }
 
 void cp_wait_wake_all(struct cp_waiter *claimed, int result) {

@@ -22,12 +22,16 @@ enum {
     CP_RESUMED = -5001  /* co_resume ended a resumable wait */
 };
 
+/* Values of co->result that only linger.c and its wakers see. */
+enum { CP_LINGERING = -5002, CP_HAS_WORD = -5003 };
+
 struct cp_wait_kind {
     const char *name;   /* for co_dump: "channel receive" */
     bool interruptible; /* deadlines and cancellation end it */
     bool resumable;     /* co_resume ends it */
     bool quiet;         /* it gives 0 in place of CP_EXPIRED and CP_RESUMED */
     bool many;          /* it is in several queues: `withdraw` runs after a wake too */
+    bool lingers;       /* it may spin first, so its wakers must use the cp_wait_wake calls */
     /* Takes the coroutine out of its queues. It runs on the coroutine's thread, maybe while its
      * share stack is swapped out, and must not wait. May be NULL. */
     void (*withdraw)(struct cp_coro *co);
@@ -80,6 +84,12 @@ CP_INLINE void cp_wait_begin(struct cp_coro *co, const struct cp_wait_kind *kind
     cp_poke(&co->state, CP_WAITING); /* published by the unlock that follows the push */
 }
 
+/* Fetches both lines that a waker writes at once. A guess, where the waiter is not co->waiter. */
+CP_INLINE void cp_waiter_prefetch(struct cp_waiter *waiter) {
+    cp_prefetch_to_write(waiter);
+    cp_prefetch_to_write(caa_container_of(waiter, struct cp_coro, waiter));
+}
+
 /* Whoever gets true must call cp_wait_wake. Hold the lock that the waiter's `withdraw` takes. */
 CP_INLINE bool cp_wait_claim(struct cp_coro *co) {
     unsigned waiting = CP_WAITING;
@@ -90,6 +100,7 @@ CP_INLINE bool cp_wait_claim(struct cp_coro *co) {
 /* Takes waiters out from the front until one is claimed. NULL if the queue runs empty. */
 CP_INLINE struct cp_waiter *cp_waitq_claim(struct cp_waitq *queue) {
     for (struct cp_waiter *waiter; (waiter = queue->first);) {
+        cp_waiter_prefetch(waiter);
         cp_waitq_unlink(queue, waiter);
         if (cp_wait_claim(waiter->co))
             return waiter;
@@ -115,6 +126,8 @@ int cp_wait_park(struct cp_coro *co, int64_t until);
 /* Ends a claimed wait with `result`. Any thread; never switches; keeps errno. Hold no lock that a
  * `many` waiter's `withdraw` takes. The waiter may free the object at once. */
 void cp_wait_wake(struct cp_coro *co, int result);
+/* The same with result 0, after copying one word to co->waiter.data. */
+void cp_wait_wake_with(struct cp_coro *co, const void *word);
 void cp_wait_wake_all(struct cp_waiter *claimed, int result);
 
 /* -ECANCELED or -ETIMEDOUT if an interruptible wait would fail now, else 0. */
@@ -133,11 +146,12 @@ void cp_wait_abort(struct cp_coro *co);
 /* The same for a coroutine that will not run again: passes on what a waker gave it. */
 void cp_wait_abandon(struct cp_coro *co);
 
-/* Lets the others that are ready run first. */
-void cp_yield(struct cp_coro *co);
-
 /* Puts a claimed coroutine's wake in its env's inbox. */
 void cp_wait_post(struct cp_env *env, struct cp_coro *co);
+
+/* Takes a coroutine that a waker has claimed out of its other queues, and stops its timer. Its own
+ * thread. */
+void cp_wait_tidy(struct cp_env *env, struct cp_coro *co);
 
 /* For the loop. */
 void cp_wait_timer_fired(struct cp_timer *timer);

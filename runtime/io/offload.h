@@ -34,8 +34,9 @@ struct cp_job_type {
 void cp_job_withdraw(struct cp_coro *co);
 
 #define CP_JOB_WAITS(what)                                                                         \
-    .waits = {{.name = (what), .withdraw = cp_job_withdraw},                                       \
-              {.name = (what), .withdraw = cp_job_withdraw, .interruptible = true}}
+    .waits = {                                                                                     \
+        {.name = (what), .lingers = true, .withdraw = cp_job_withdraw},                            \
+        {.name = (what), .lingers = true, .withdraw = cp_job_withdraw, .interruptible = true}}
 
 /* The first member of a job's record. Private to offload.c, whose lock guards it. */
 struct cp_job {

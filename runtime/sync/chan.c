@@ -62,7 +62,6 @@ CP_INLINE struct cp_waiter *claim(struct co_chan *chan, bool sender, const struc
         cp_waitq_unlink(&chan->waiters[sender], waiter);
         if (near)
             return waiter;
-        cp_prefetch_to_write(waiter->data);
         if (cp_wait_claim(waiter->co))
             return waiter;
     }
@@ -88,6 +87,11 @@ CP_INLINE int send_locked(struct co_chan *chan, const void *item, struct cp_env 
     struct cp_waiter *receiver = claim(chan, false, near);
     if (receiver) {
         cp_spin_unlock(&chan->lock);
+        if (!near && size == sizeof(void *) && receiver == &receiver->co->waiter &&
+            receiver->data) {
+            cp_wait_wake_with(receiver->co, item);
+            return 0;
+        }
         copy_item(receiver->data, item, size);
         wake(receiver, false, near);
         return 0;
@@ -173,8 +177,11 @@ static void withdraw_sender(struct cp_coro *co) {
 }
 
 static const struct cp_wait_kind kinds[2] = {
-    {.name = "channel receive", .interruptible = true, .withdraw = withdraw_receiver},
-    {.name = "channel send", .interruptible = true, .withdraw = withdraw_sender}};
+    {.name = "channel receive",
+     .interruptible = true,
+     .lingers = true,
+     .withdraw = withdraw_receiver},
+    {.name = "channel send", .interruptible = true, .lingers = true, .withdraw = withdraw_sender}};
 
 CP_INLINE int transfer_locked(struct cp_coro *co, struct co_chan *chan, bool send, void *item,
                               struct cp_env *near) {
@@ -183,6 +190,8 @@ CP_INLINE int transfer_locked(struct cp_coro *co, struct co_chan *chan, bool sen
         return result;
     cp_wait_begin(co, &kinds[send], chan);
     co->waiter.data = item;
+    if (send && item_size(chan, near) == sizeof co->word) /* where the receiver looks anyway */
+        co->waiter.data = memcpy(&co->word, item, sizeof co->word);
     cp_waitq_push(&chan->waiters[send], &co->waiter);
     cp_spin_unlock(&chan->lock);
     return cp_wait_park_fast(co);
@@ -192,8 +201,10 @@ static CP_NOINLINE int transfer_any_locked(struct co_chan *chan, void *item, boo
     return transfer_locked(cp_thread.current, chan, send, item, NULL);
 }
 
+/* With no buffer, the holder is about to wait for us, so a long pause gains nothing. */
 static CP_NOINLINE int transfer_any(struct co_chan *chan, void *item, bool send) {
-    cp_spin_lock(&chan->lock);
+    if (!cp_spin_trylock(&chan->lock))
+        cp_spin_lock_contended(&chan->lock, chan->capacity ? CP_LONG_PAUSE : 0);
     return transfer_any_locked(chan, item, send);
 }
 
@@ -237,7 +248,7 @@ CP_INLINE int call(struct co_chan *chan, bool send, void *item) {
         return transfer_any(chan, item, send);
     struct cp_waiter *other = chan->waiters[!send].first;
     if (other)
-        cp_prefetch_to_write(other);
+        cp_waiter_prefetch(other);
     if (chan->item_size != sizeof(void *) || (other && !cp_wait_is_near(env, other)))
         return transfer_any_locked(chan, item, send);
     return transfer_locked(co, chan, send, item, env);

@@ -8,6 +8,7 @@ static const struct cp_wait_kind waiting = {.name = "cond",
                                             .interruptible = true,
                                             .resumable = true,
                                             .quiet = true,
+                                            .lingers = true,
                                             .withdraw = cp_waitq_withdraw};
 
 static struct cp_waitq *inside(co_cond_t *cond) {

@@ -11,7 +11,7 @@ enum {
     HANDOFF = 8
 };
 enum { TRY_AGAIN, HANDED_OVER };
-enum { SPIN_ROUNDS = 4 };
+enum { FIRST_ROUND = 2, SPIN_ROUNDS = 6 };
 
 struct mutex {
     struct cp_waitq waiters;
@@ -32,7 +32,7 @@ static void abandon(struct cp_coro *co) {
 }
 
 static const struct cp_wait_kind locking = {
-    .name = "mutex", .withdraw = cp_waitq_withdraw, .abandon = abandon};
+    .name = "mutex", .lingers = true, .withdraw = cp_waitq_withdraw, .abandon = abandon};
 
 /* Takes the mutex if it is free, or else sets `marks`, if any. Either clears `clear`. */
 static bool take_or_mark(struct mutex *mutex, unsigned marks, unsigned clear) {
@@ -52,7 +52,7 @@ static CP_NOINLINE void lock_contended(struct mutex *mutex) {
     int64_t since = 0;
     for (unsigned waking = 0;; waking = WAKING) {
         /* The holder may be running on another core. Behind a queue, spinning is in vain. */
-        unsigned round = waking || !(cp_peek(&mutex->state) & PARKED) ? 0 : SPIN_ROUNDS;
+        unsigned round = waking || !(cp_peek(&mutex->state) & PARKED) ? FIRST_ROUND : SPIN_ROUNDS;
         for (; round < SPIN_ROUNDS; cp_backoff(&round))
             if (take_or_mark(mutex, 0, waking))
                 return;

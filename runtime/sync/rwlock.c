@@ -27,7 +27,7 @@ static void withdraw(struct cp_coro *co) {
 }
 
 static const struct cp_wait_kind draining = {
-    .name = "rwlock", .withdraw = withdraw, .abandon = abandon};
+    .name = "rwlock", .lingers = true, .withdraw = withdraw, .abandon = abandon};
 
 void co_rwlock_rdlock(co_rwlock_t *public) {
     struct rwlock *rwlock = inside(public);

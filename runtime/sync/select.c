@@ -64,7 +64,7 @@ static void withdraw(struct cp_coro *co) {
 }
 
 static const struct cp_wait_kind selecting = {
-    .name = "select", .interruptible = true, .many = true, .withdraw = withdraw};
+    .name = "select", .interruptible = true, .many = true, .lingers = true, .withdraw = withdraw};
 
 static size_t copy_size(const struct cp_coro *co, const co_case_t *option) {
     bool copied = (co->flags & CP_SHARED) && option->chan && cp_on_share_stack(co, option->item);

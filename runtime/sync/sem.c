@@ -13,8 +13,11 @@ static void abandon(struct cp_coro *co) {
     co_sem_post(co->object, 1);
 }
 
-static const struct cp_wait_kind waiting = {
-    .name = "semaphore", .interruptible = true, .withdraw = cp_waitq_withdraw, .abandon = abandon};
+static const struct cp_wait_kind waiting = {.name = "semaphore",
+                                            .interruptible = true,
+                                            .lingers = true,
+                                            .withdraw = cp_waitq_withdraw,
+                                            .abandon = abandon};
 
 /* Takes a permit, or else, if asked to, marks the semaphore as having waiters. */
 static bool take(struct sem *sem, bool or_mark) {
