@@ -63,6 +63,7 @@ static void *run_handler(void *arg) {
     struct connection *connection = arg;
     struct server *server = connection->server;
     cp_local_add(cp_self(), &connection->local, free_connection);
+    cp_self()->task_fn = (co_fn_t)(void (*)(void))server->handler; /* what logs and dumps name */
     server->handler(connection->fd, server->arg);
     co_close(connection->fd);
 

@@ -166,8 +166,12 @@ ssize_t cp_io_sendmsg(int fd, const struct msghdr *message, int flags) {
 ssize_t cp_io_sendto(int fd, const void *buffer, size_t size, int flags,
                      const struct sockaddr *address, socklen_t length) {
     if (address && (length > sizeof(struct sockaddr_storage) ||
-                    (!length && cp_sys_option(fd, SO_TYPE) != SOCK_STREAM))) /* sendmsg is laxer */
-        return cp_sys(sendto, fd, buffer, size, flags | MSG_DONTWAIT, address, length);
+                    (!length && cp_sys_option(fd, SO_TYPE) != SOCK_STREAM))) {
+        /* sendmsg would take such an address, so sendto must judge it first. */
+        ssize_t result = cp_sys(sendto, fd, buffer, size, flags | MSG_DONTWAIT, address, length);
+        if (result != -EAGAIN)
+            return result;
+    }
     struct iovec vector = {(void *)buffer, CP_MIN(size, INT_MAX)};
     struct msghdr message = {.msg_name = (void *)address,
                              .msg_namelen = address ? length : 0,

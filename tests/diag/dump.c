@@ -1,4 +1,5 @@
 #include "tests/diag/scene.h"
+#include "tests/net/fixture.h"
 
 #include <alloca.h>
 #include <fcntl.h>
@@ -68,6 +69,15 @@ Test(dump, gives_name_env_wait_and_backtrace) {
     expect_entry(text, "task nap()", "waiting for sleep", " nap (");
     cr_expect(strstr(text, "\n2 coroutines in all\n"), "%s", text);
     co_pool_free(pool);
+}
+
+Test(dump, names_a_connection_by_its_handler) {
+    struct server server = {0};
+    server_start(&server, 1);
+    served_client_of(&server);
+    const char *text = dump_text();
+    cr_expect(strstr(text, "task count_and_handle()"), "%s", text);
+    server_stop(&server);
 }
 
 Test(dump, times_a_wait_from_its_start_though_no_loop_runs) {
