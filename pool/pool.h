@@ -40,9 +40,12 @@ struct cp_worker {
     _Alignas(2 * CP_CACHE_LINE) _Atomic uint64_t pinned; /* tasks spawned onto its env by name */
     struct {
         uint64_t taken;
-        int64_t at;  /* since when `placed` has stood at `taken`; 0 if it was empty */
-    } seen;          /* the watcher's notes */
-    co_stats_t last; /* its env's counters, from just before `env` became NULL */
+        int64_t at; /* since when `placed` has stood at `taken`; 0 if it was empty */
+        uint64_t finished;
+        unsigned emptyings;
+        int64_t looked_at; /* when those two were so */
+    } seen;                /* the watcher's notes */
+    co_stats_t last;       /* its env's counters, from just before `env` became NULL */
 };
 
 enum { CP_WATCH_NONE = -1, CP_WATCH_WANTED = -2, CP_BRIEF_FUNCTIONS = 256, CP_LASTING = 1 };

@@ -99,6 +99,21 @@ static void be_patient(void) {
         cp_cpu_relax();
 }
 
+/* Since the last look, has it emptied its deque, and run tasks faster than they can be moved? */
+static bool keeps_up(struct cp_worker *victim, int64_t now) {
+    uint64_t finished = cp_peek(&victim->finished);
+    if (finished == victim->seen.finished)
+        return false;
+    unsigned emptyings = cp_peek(&victim->deque.emptyings);
+    bool fast =
+        emptyings != victim->seen.emptyings &&
+        (int64_t)(finished - victim->seen.finished) * MOVE_COST > now - victim->seen.looked_at;
+    victim->seen.finished = finished;
+    victim->seen.emptyings = emptyings;
+    victim->seen.looked_at = now;
+    return fast;
+}
+
 static size_t rob_deque(struct cp_worker *victim, struct co_task **loot) {
     if (!cp_deque_size(&victim->deque))
         return 0;
@@ -138,7 +153,7 @@ static size_t rob_placed(struct cp_worker *victim, struct co_task **loot, int64_
 }
 
 /* Tasks of a stuck worker go to the thief's `placed` lane, so that it does not send them back. */
-static bool rob(struct cp_worker *thief, struct cp_worker *victim, int64_t now) {
+static bool rob(struct cp_worker *thief, struct cp_worker *victim, bool spare_deque, int64_t now) {
     struct co_task *loot[MAX_LOOT];
     size_t count = rob_placed(victim, loot, now);
     if (count) {
@@ -147,7 +162,7 @@ static bool rob(struct cp_worker *thief, struct cp_worker *victim, int64_t now) 
         cp_worker_passed_on(thief, count);
     } else if (thief->deque.capacity ||
                cp_deque_grow(&thief->deque)) { /* empty, so the loot fits */
-        if (!(count = rob_deque(victim, loot)))
+        if (spare_deque || !(count = rob_deque(victim, loot)))
             count = rob_arrivals(victim, loot);
         for (size_t i = 0; i < count; i++) {
             cp_prefetch_to_write(loot[i]);
@@ -160,33 +175,43 @@ static bool rob(struct cp_worker *thief, struct cp_worker *victim, int64_t now) 
     return count;
 }
 
-/* Returns whether it stole. Otherwise *active says whether tasks still come and go. */
-static bool look(struct cp_worker *worker, int64_t now, bool *active) {
+/* What a look at all the others has found. Each outranks those before it. */
+enum finding { QUIET, ACTIVE, KEEPING_UP, STOLE };
+
+static enum finding look(struct cp_worker *worker, int64_t now) {
     struct co_pool *pool = worker->pool;
     uint32_t first = cp_random(&cp_thread.random, (uint32_t)pool->threads);
     uint64_t activity = 0;
+    enum finding found = QUIET;
     for (uint32_t i = 0; i < (uint32_t)pool->threads; i++) {
         struct cp_worker *victim = &pool->workers[(first + i) % (uint32_t)pool->threads];
         if (victim == worker)
             continue;
-        if (rob(worker, victim, now))
-            return true;
-        *active |= cp_worker_backlog(victim) > 0;
+        bool fast = keeps_up(victim, now);
+        if (rob(worker, victim, fast, now))
+            return STOLE;
+        if (fast || cp_worker_backlog(victim))
+            found = CP_MAX(found, fast ? KEEPING_UP : ACTIVE);
         activity += cp_peek(&victim->spawned) + cp_peek(&victim->arrivals.posted);
     }
-    *active |= activity != worker->watching.activity;
+    if (activity != worker->watching.activity)
+        found = CP_MAX(found, ACTIVE);
     worker->watching.activity = activity;
-    return false;
+    return found;
 }
 
 /* Tasks that are over sooner than they can be moved are best left to their owner. A thief that got
- * such tasks rests, for twice as long each time. */
+ * such tasks, or saw only such, rests, for twice as long each time. */
+static void rest_longer(struct cp_worker *thief, int64_t now) {
+    thief->watching.rest = CP_MIN(CP_MAX(2 * thief->watching.rest, FIRST_NAP), LAST_NAP);
+    thief->watching.rests_until = now + thief->watching.rest;
+}
+
 static void weigh_loot(struct cp_worker *thief, int64_t now) {
-    if (!thief->watching.pays_from)
-        return;
-    int64_t longer = CP_MIN(CP_MAX(2 * thief->watching.rest, FIRST_NAP), LAST_NAP);
-    thief->watching.rest = now < thief->watching.pays_from ? longer : thief->watching.rest / 4;
-    thief->watching.rests_until = now < thief->watching.pays_from ? now + longer : 0;
+    if (now < thief->watching.pays_from)
+        rest_longer(thief, now);
+    else if (thief->watching.pays_from)
+        thief->watching.rest /= 4;
     thief->watching.pays_from = 0;
 }
 
@@ -195,18 +220,20 @@ int64_t cp_steal_idle(struct cp_worker *worker, struct cp_env *env, bool sleepin
     weigh_loot(worker, env->now);
     if (!take_role(worker, sleeping) || (!sleeping && env->now < worker->watching.next_look))
         return CO_NEVER;
+    enum finding found = env->now < worker->watching.rests_until ? ACTIVE : look(worker, env->now);
+    if (found == STOLE)
+        return 0;
+    if (found == KEEPING_UP)
+        rest_longer(worker, env->now);
     if (env->now < worker->watching.rests_until) {
         if (cp_peek(&pool->kick_depth) != SIZE_MAX)
             cp_poke(&pool->kick_depth, SIZE_MAX);
         return worker->watching.rests_until;
     }
-    bool active = false;
-    if (look(worker, env->now, &active))
-        return 0;
     worker->watching.next_look = env->now + LOOK_PERIOD;
     if (!sleeping)
         return CO_NEVER;
-    if (!active) {
+    if (found == QUIET) {
         give_up_role(pool); /* if that finds a backlog after all, it rings us or another */
         return CO_NEVER;
     }

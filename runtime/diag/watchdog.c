@@ -39,6 +39,8 @@ static void time_worker(struct cp_env *env, void *arg) {
     bool moved = moment != notes->moment;
     bool idle = cp_peek(&env->counters.idle_ns) < 0;
     look->active |= moved || !idle;
+    if (!moved && idle && !notes->held) /* leaves a sleeping worker's cache lines alone */
+        return;
     notes->moment = moment;
     notes->held = moved || idle ? 0 : notes->held + look->elapsed;
     notes->reported &= notes->held > 0;
