@@ -66,20 +66,40 @@ static int write_all(int fd, const char *text, size_t size) {
     return 0;
 }
 
+/* A report so far. open_memstream would drop what it has no memory for, and show no error. */
+struct draft {
+    char *text;
+    size_t size, room;
+    bool cut_short;
+};
+
+static ssize_t append(void *cookie, const char *piece, size_t size) {
+    struct draft *draft = cookie;
+    if (size > draft->room - draft->size) {
+        size_t room = 2 * (draft->size + size);
+        char *text = realloc(draft->text, room);
+        if (!text) {
+            draft->cut_short = true;
+            return 0;
+        }
+        draft->text = text;
+        draft->room = room;
+    }
+    memcpy(draft->text + draft->size, piece, size);
+    draft->size += size;
+    return (ssize_t)size;
+}
+
 int cp_report(int fd, int (*compose)(FILE *out, void *arg), void *arg) {
     int saved = errno;
-    char *text = NULL;
-    size_t size = 0;
-    FILE *out = open_memstream(&text, &size);
+    struct draft draft = {0};
+    FILE *out = fopencookie(&draft, "w", (cookie_io_functions_t){.write = append});
     int error = out ? compose(out, arg) : -ENOMEM;
-    if (out) {
-        bool cut_short = ferror(out);
-        if ((fclose(out) != 0 || cut_short || !text) && !error)
-            error = -ENOMEM;
-    }
+    if (out && (fclose(out) != 0 || draft.cut_short))
+        error = -ENOMEM;
     if (!error)
-        error = write_all(fd, text, size);
-    free(text);
+        error = write_all(fd, draft.text, draft.size);
+    free(draft.text);
     errno = saved;
     return error;
 }
