@@ -2,6 +2,7 @@
 
 #include "arch/frame.h"
 #include "runtime/diag/sighting.h"
+#include "runtime/memory.h"
 #include "runtime/share.h"
 
 #include <stdio.h>
@@ -83,6 +84,19 @@ static stack_t present_stack(void) {
     return stack;
 }
 
+/* Valgrind must not know it for a stack: it misses the return from a handler, takes the thread's
+ * next large frame for a switch, and reports each write to that frame. */
+static char *take_signal_stack(struct cp_arena **arena) {
+    return cp_on_valgrind() ? cp_alloc(SIGNAL_STACK_SIZE) : cp_stack_take(SIGNAL_STACK_SIZE, arena);
+}
+
+static void give_signal_stack(struct cp_arena *arena, char *stack) {
+    if (cp_on_valgrind())
+        cp_free(stack, SIGNAL_STACK_SIZE);
+    else
+        cp_stack_give(arena, stack);
+}
+
 void cp_overflow_arm(struct cp_env *env) {
     struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     sigfillset(&action.sa_mask);
@@ -93,7 +107,7 @@ void cp_overflow_arm(struct cp_env *env) {
     if (present_action().sa_sigaction != on_fault || !(present_stack().ss_flags & SS_DISABLE))
         return;
     struct cp_observed *own = &env->observed;
-    own->signal_stack = cp_stack_take(SIGNAL_STACK_SIZE, &own->signal_arena);
+    own->signal_stack = take_signal_stack(&own->signal_arena);
     if (own->signal_stack)
         (void)sigaltstack(&(stack_t){.ss_sp = own->signal_stack, .ss_size = SIGNAL_STACK_SIZE},
                           NULL);
@@ -103,7 +117,7 @@ void cp_overflow_disarm(struct cp_env *env) {
     struct cp_observed *own = &env->observed;
     if (own->signal_stack && (present_stack().ss_sp != own->signal_stack ||
                               sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0))
-        cp_stack_give(own->signal_arena, own->signal_stack);
+        give_signal_stack(own->signal_arena, own->signal_stack);
     pthread_mutex_lock(&cp_envs_lock);
     if (!cp_env_after(NULL) && present_action().sa_sigaction == on_fault)
         (void)sigaction(SIGSEGV, &default_action, NULL);

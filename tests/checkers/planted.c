@@ -74,6 +74,18 @@ static void *hold_a_block(void *arg) {
     return arg;
 }
 
+static __attribute__((noinline)) void use_a_frame_of_unknown_size(int size) {
+    volatile char *frame = __builtin_alloca((size_t)size);
+    frame[0] = 1;
+}
+
+/* The handler runs on the library's signal stack. */
+static void take_a_signal(void) {
+    struct sigaction action = {.sa_handler = use_a_frame_of_unknown_size, .sa_flags = SA_ONSTACK};
+    require(sigaction(SIGUSR1, &action, NULL) == 0 && raise(SIGUSR1) == 0);
+    use_a_frame_of_unknown_size(past_the_end * 1000);
+}
+
 int main(int argc, char **argv) {
     bug = argc > 1 ? argv[1] : bug;
     pool = pool_of(2);
@@ -95,5 +107,6 @@ int main(int argc, char **argv) {
     co_chan_free(chan);
     co_pool_free(pool);
     start_coroutine(hold_a_block, NULL);
+    take_a_signal();
     return 0;
 }
