@@ -1,12 +1,12 @@
 #!/bin/bash
-# The switch's ELF notes are true, even where the compiler claims every protection for C.
+# The assembly's ELF notes are true, even where the compiler claims every protection for C.
 set -euo pipefail
 : "${top_srcdir:?}" "${CC:?}"
 object=$(mktemp)
 trap 'rm -f "$object"' EXIT
 
 fail() {
-    echo "$1" >&2
+    echo "$source: $1" >&2
     exit 1
 }
 
@@ -15,18 +15,21 @@ case $cpu in
 aarch64*) protect=-mbranch-protection=standard claim='AArch64 feature: BTI' ;;
 *) protect=-fcf-protection=full claim= ;;
 esac
-$CC $protect -I"$top_srcdir" -c "$top_srcdir/arch/context.S" -o "$object"
 
-stack=$(readelf -SW "$object" | grep -F .note.GNU-stack) || fail "the stack is executable by default"
-[[ $stack != *' X '* ]] || fail "the stack is executable"
+for source in context.S vfork.S; do
+    $CC $protect -I"$top_srcdir" -c "$top_srcdir/arch/$source" -o "$object"
 
-claimed=$(readelf -n "$object" | grep -Eo '(AArch64|x86) feature: .*' || true)
-[[ $claimed == "$claim" ]] || fail "the object claims '$claimed', not '$claim'"
+    stack=$(readelf -SW "$object" | grep -F .note.GNU-stack) ||
+        fail "the stack is executable by default"
+    [[ $stack != *' X '* ]] || fail "the stack is executable"
 
-if [[ $cpu == aarch64* ]]; then
+    claimed=$(readelf -n "$object" | grep -Eo '(AArch64|x86) feature: .*' || true)
+    [[ $claimed == "$claim" ]] || fail "the object claims '$claimed', not '$claim'"
+
+    [[ $cpu == aarch64* ]] || continue
     code=$("$($CC -print-prog-name=objdump)" -d "$object")
     functions=$(grep -c '>:$' <<<"$code")
     pads=$(grep -A1 '>:$' <<<"$code" | grep -cw bti)
     ((pads == functions)) || fail "$pads of $functions functions begin with a landing pad"
     if grep -qw br <<<"$code"; then fail "a jump may land where there is no pad"; fi
-fi
+done

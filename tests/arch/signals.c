@@ -7,6 +7,7 @@
 SUITE(profiling);
 
 static atomic_int samples;
+static struct itimerval interval;
 
 /* Each sample asks for the next, so the program gets on however slow a backtrace is. */
 static void sample(int number) {
@@ -14,7 +15,7 @@ static void sample(int number) {
     void *frames[64];
     require(backtrace(frames, COUNT_OF(frames)) > 1);
     samples++;
-    setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 30}, NULL);
+    setitimer(ITIMER_REAL, &interval, NULL);
 }
 
 static void *count_turns(void *total) {
@@ -25,29 +26,30 @@ static void *count_turns(void *total) {
     return NULL;
 }
 
-static void switch_under_signals(stShareStack_t *share, int rounds) {
-    SKIP_IN("tsan valgrind", "the tool holds signals back until a safe point");
-    stCoRoutine_t *pair[2];
-    int turns[2], made = 0;
-    for (int i = 0; i < 2; i++) {
-        stCoRoutineAttr_t attr = {.stack_size = 128 * 1024, .share_stack = share};
-        require(co_create(&pair[i], &attr, count_turns, &turns[i]) == 0);
+/* One coroutine has a stack of its own, and so have the other two unless `share` is given. */
+static void switch_under_signals(stShareStack_t *share, int switches) {
+    enum { COUNT = 3 };
+    stCoRoutine_t *all[COUNT];
+    int turns[COUNT], made = 0;
+    for (int i = 0; i < COUNT; i++) {
+        stCoRoutineAttr_t attr = {.stack_size = 128 * 1024, .share_stack = i ? share : NULL};
+        require(co_create(&all[i], &attr, count_turns, &turns[i]) == 0);
     }
+    interval.it_value.tv_usec = in_mode("tsan valgrind") ? 10000 : 30;
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = sample, .sa_flags = SA_RESTART}, NULL);
     sample(0); /* the first backtrace loads the unwinder, which a handler must not */
-    for (; made < rounds || samples < scaled(2000); made++) {
-        co_resume(pair[0]);
-        co_resume(pair[1]);
-    }
+    for (int least = scaled(2000); 2 * COUNT * made < switches || samples < least; made++)
+        for (int i = 0; i < COUNT; i++)
+            co_resume(all[i]);
     (void)signal(SIGALRM, SIG_IGN);
-    for (int i = 0; i < 2; i++) {
+    for (int i = 0; i < COUNT; i++) {
         expect_eq(turns[i], made);
-        co_release(pair[i]);
+        co_release(all[i]);
     }
 }
 
 Test(profiling, backtraces_from_signals_survive_ten_million_switches) {
-    switch_under_signals(NULL, scaled(2500000));
+    switch_under_signals(NULL, scaled(10000000));
 }
 
 Test(profiling, backtraces_from_signals_survive_switches_on_a_share_stack) {
@@ -56,6 +58,6 @@ Test(profiling, backtraces_from_signals_survive_switches_on_a_share_stack) {
         cr_skip_test("glibc's vector memcpy has wrong unwind data");
 #endif
     stShareStack_t *share = co_alloc_sharestack(1, 128 * 1024);
-    switch_under_signals(share, scaled(500000));
+    switch_under_signals(share, scaled(10000000));
     expect_eq(co_free_sharestack(share), 0);
 }

@@ -2,7 +2,9 @@
  * does. The scenario must end, work when it is run again, and leave nothing behind.
  * each_failure [SCENARIO] */
 #include "tests/faults/faults.h"
+#include "tests/hook/stub_dns.h"
 
+#include <netdb.h>
 #include <sys/mman.h>
 
 #ifdef __SANITIZE_ADDRESS__
@@ -11,8 +13,18 @@
 
 enum { SECONDS_ALLOWED = 60, MOST_CALLS = 5000 };
 
-static const char *const call_names[CALLS] = {
-    "allocation", "mmap", "pthread_create", "epoll_create", "epoll_ctl", "eventfd", "timerfd"};
+static const char *const call_names[CALLS] = {"allocation",   "mapping",       "pthread_create",
+                                              "epoll_create", "EPOLL_CTL_ADD", "EPOLL_CTL_MOD",
+                                              "eventfd",      "timerfd"};
+
+static const struct scenario *const lists[] = {
+    core_scenarios,
+    socket_scenarios,
+    service_scenarios,
+#ifdef CP_WITH_HOOKS
+    hook_scenarios,
+#endif
+};
 
 /* Shared with the children. */
 static struct {
@@ -29,8 +41,10 @@ static void *run_on_own_thread(void *arg) {
     return NULL;
 }
 
-static void trial(void *scenario) {
+static void trial(void *arg) {
+    struct scenario *scenario = arg;
     alarm(SECONDS_ALLOWED);
+    require(!scenario->setting || putenv(scenario->setting) == 0);
     int fds = open_fd_count();
     join_thread(start_thread(run_on_own_thread, scenario));
     if (!shared->plan.to_fail)
@@ -64,15 +78,31 @@ static bool survives_each_failure(const struct scenario *scenario, int to_fail) 
     return false;
 }
 
+/* glibc deadlocks if it runs out of memory while it first reads the resolver's settings. */
+static bool start_dns(void) {
+    if (!stub_dns_start(0))
+        return false;
+    require(gethostbyname("h1.test"));
+    return true;
+}
+
 int main(int argc, char **argv) {
     shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     require(shared != MAP_FAILED);
+    bool has_dns = start_dns();
     int failures = 0;
-    for (const struct scenario *scenario = scenarios; scenario->name; scenario++) {
-        if (argc < 2 || !strcmp(argv[1], scenario->name))
-            failures += !survives(scenario, 0, 0) || !survives_each_failure(scenario, 1) ||
-                        !survives_each_failure(scenario, 3);
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        for (const struct scenario *scenario = lists[i]; scenario->name; scenario++) {
+            if (scenario->needs_dns && !has_dns)
+                printf("ok - %s # SKIP this process may not have a network namespace\n",
+                       scenario->name);
+            else if (argc < 2 || !strcmp(argv[1], scenario->name))
+                failures += !survives(scenario, 0, 0) || !survives_each_failure(scenario, 1) ||
+                            !survives_each_failure(scenario, 3);
+        }
     }
+    if (has_dns)
+        stub_dns_stop();
     for (int call = 0; call < CALLS; call++) {
         printf("%s failed %d times\n", call_names[call], shared->plan.failed[call]);
         failures += argc < 2 && !shared->plan.failed[call];

@@ -27,6 +27,14 @@ void fill(int fd) {
     set_nonblocking(fd, false);
 }
 
+void *count_bytes(void *fd) {
+    char bytes[512];
+    intptr_t total = 0;
+    for (ssize_t got; (got = co_read((int)as_number(fd), bytes, sizeof bytes)) > 0;)
+        total += got;
+    return as_pointer(total);
+}
+
 static void full_socket(int fds[2]) {
     unix_pair(fds);
     fill(fds[0]);
@@ -240,13 +248,8 @@ void *attempt_run(void *arg) {
     return NULL;
 }
 
-static void *sleep_a_moment(void *unused) {
-    require(co_sleep(CO_MS(1)) == 0);
-    return unused;
-}
-
 void let_worker_run(co_pool_t *pool, int worker) {
-    result_of(spawn_on(pool, worker, sleep_a_moment, NULL));
+    require(result_of(spawn_on(pool, worker, sleep_for_ms, as_pointer(1))) == 0);
 }
 
 co_task_t *attempt_spawn(struct attempt *attempt, co_pool_t *pool, bool share_stack) {

@@ -2,9 +2,7 @@
 #ifndef TESTS_IO_CALLS_H
 #define TESTS_IO_CALLS_H
 
-#include "tests/support/support.h"
-
-#include <errno.h>
+#include "tests/support/callers.h"
 
 #define NEEDS_HOOKS() SKIP_IN("no-hooks", "this build has no hooks")
 
@@ -48,6 +46,8 @@ co_task_t *attempt_spawn(struct attempt *attempt, co_pool_t *pool, bool share_st
 
 /* Writes until `fd` takes no more. */
 void fill(int fd);
+/* Reads to the end, and returns how many bytes that was. */
+void *count_bytes(void *fd);
 /* Returns once the worker has run whatever was ready. */
 void let_worker_run(co_pool_t *pool, int worker);
 

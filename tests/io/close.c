@@ -5,7 +5,6 @@
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 SUITE(io_close);
 
@@ -120,11 +119,6 @@ Test(io_close, a_dup2_that_fails_disturbs_no_waiter) {
     co_release(co);
 }
 
-static void *read_byte(void *fd) {
-    char byte;
-    return as_pointer(co_read((int)as_number(fd), &byte, 1) == 1 ? byte : -errno);
-}
-
 static bool is_polling(pid_t thread) {
     char path[64], where[64] = "";
     (void)snprintf(path, sizeof path, "/proc/self/task/%d/stat", thread);
@@ -137,7 +131,7 @@ static atomic_int reader_id;
 
 static void *announce_and_read(void *fd) {
     reader_id = gettid();
-    return read_byte(fd);
+    return receive_byte(fd);
 }
 
 Test(io_close, a_close_ends_the_wait_of_a_thread_that_has_no_env) {
@@ -159,7 +153,7 @@ Test(io_close, a_woken_reader_never_reaches_the_next_owner_of_the_number) {
     for (int round = 0; round < scaled(400); round++) {
         int fds[2], fresh[2];
         unix_pair(fds);
-        co_task_t *reader = spawn_on(pool, 0, read_byte, as_pointer(fds[0]));
+        co_task_t *reader = spawn_on(pool, 0, receive_byte, as_pointer(fds[0]));
         let_worker_run(pool, 0);
         require(write(fds[1], "o", 1) == 1);
         for (int64_t end = co_now() + random_below(&seed, 60000); co_now() < end;)
@@ -175,7 +169,7 @@ Test(io_close, a_woken_reader_never_reaches_the_next_owner_of_the_number) {
 }
 
 static void expect_parks_then_reads(co_pool_t *pool, int fds[2]) {
-    co_task_t *reader = spawn_on(pool, 0, read_byte, as_pointer(fds[0]));
+    co_task_t *reader = spawn_on(pool, 0, receive_byte, as_pointer(fds[0]));
     let_worker_run(pool, 0);
     require(write(fds[1], "x", 1) == 1);
     expect_eq(result_of(reader), 'x');
@@ -213,99 +207,21 @@ Test(io_close, the_highest_fd_allowed_works_in_little_memory) {
         limit.rlim_cur = limit.rlim_max;
         require(setrlimit(RLIMIT_NOFILE, &limit) == 0);
     }
+    int64_t at_start = resident_bytes();
     co_pool_t *pool = pool_of(1);
     int fds[2];
     unix_pair(fds);
     expect_parks_then_reads(pool, fds);
     int64_t before = resident_bytes();
-    /* The kernel's own table takes 8 bytes a number, so it sets the bound here. */
+    /* The kernel's own table takes 8 bytes a number. fd_limit.c goes on to 2^30 without it. */
     fds[0] = fcntl(fds[0], F_DUPFD, (int)(limit.rlim_cur < 1 << 22 ? limit.rlim_cur : 1 << 22) - 1);
     cr_assert(fds[0] >= 0);
     expect_parks_then_reads(pool, fds);
-    expect_eq(result_of(spawn_on(pool, 0, read_byte, as_pointer(INT32_MAX))), -EBADF);
-    expect_eq(result_of(spawn_on(pool, 0, read_byte, as_pointer(-1))), -EBADF);
+    expect_eq(result_of(spawn_on(pool, 0, receive_byte, as_pointer(INT32_MAX))), -EBADF);
+    expect_eq(result_of(spawn_on(pool, 0, receive_byte, as_pointer(-1))), -EBADF);
     if (!in_mode(SLOW_MODES))
-        cr_expect(resident_bytes() - before < 1 << 20);
+        cr_expect(before - at_start < 16 << 20 && resident_bytes() - before < 1 << 20);
     co_pool_free(pool);
-}
-
-static void close_all_under_a_pool(void *unused) {
-    (void)unused;
-    co_pool_t *pool = pool_of(2);
-    int fds[2];
-    unix_pair(fds);
-    co_task_t *reader = spawn_on(pool, 0, read_byte, as_pointer(fds[0]));
-    let_worker_run(pool, 0);
-    closefrom(3);
-    require(result_of(reader) == -EBADF && fcntl(fds[1], F_GETFD) < 0);
-    unix_pair(fds);
-    reader = spawn_on(pool, 0, read_byte, as_pointer(fds[0]));
-    let_worker_run(pool, 0);
-    require(write(fds[1], "x", 1) == 1 && result_of(reader) == 'x');
-    co_pool_free(pool);
-}
-
-Test(io_close, closefrom_spares_the_fds_of_envs) {
-    NEEDS_HOOKS();
-    SKIP_IN("tsan aarch64", "no threads in the child of a threaded process");
-    cr_expect(succeeds_in_child(close_all_under_a_pool, NULL));
-}
-
-static void *spawn_with_vfork(void *unused) {
-    (void)unused;
-    int status = -1;
-    // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
-    pid_t child = vfork();
-    if (!child) {
-        usleep(1000); /* must not switch to the parent's coroutines */
-        for (int fd = 3; fd < 64; fd++)
-            close(fd);
-        closefrom(3);
-        socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK, 0);
-        _exit(0);
-    }
-    // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
-    require(waitpid(child, &status, 0) == child);
-    return as_pointer(status);
-}
-
-Test(io_close, a_vfork_child_that_closes_every_fd_disturbs_no_waiter) {
-    NEEDS_HOOKS();
-    SKIP_IN("tsan", "ThreadSanitizer cannot follow a child in its parent's memory");
-    co_pool_t *pool = pool_of(1);
-    struct attempt attempt;
-    attempt_prepare(&attempt, blocking_calls);
-    co_task_t *task = attempt_spawn(&attempt, pool, false);
-    expect_eq(result_of(spawn_on(pool, 0, spawn_with_vfork, NULL)), 0);
-    expect_eq(as_number(spawn_with_vfork(NULL)), 0);
-    let_worker_run(pool, 0);
-    cr_expect(!attempt.done);
-    attempt.call->release(attempt.fds);
-    result_of(task);
-    expect_eq(attempt.error, 0);
-    co_pool_free(pool);
-}
-
-static void finish_in_child(void *arg) {
-    struct attempt *attempt = arg;
-    attempt->call->release(attempt->fds);
-    wait_until(attempt->done);
-    require(attempt->error == 0);
-}
-
-Test(io_close, a_wait_goes_on_in_both_a_forked_child_and_its_parent) {
-    NEEDS_HOOKS();
-    SKIP_IN("tsan", "ThreadSanitizer ignores synchronization in the child of a threaded process");
-    EACH_CALL(call) {
-        struct attempt attempt;
-        if (call->prepare != tcp_pair)
-            continue;
-        attempt_prepare(&attempt, call);
-        stCoRoutine_t *co = start_coroutine(attempt_run, &attempt);
-        cr_expect(succeeds_in_child(finish_in_child, &attempt), "%s", call->name);
-        finish_in_child(&attempt);
-        co_release(co);
-    }
 }
 
 static void *poll_two(void *arg) {

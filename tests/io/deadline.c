@@ -30,17 +30,20 @@ Test(io_deadline, every_call_parks_until_it_can_finish_on_either_kind_of_stack) 
     co_pool_free(pool);
 }
 
-Test(io_deadline, a_deadline_ends_only_the_calls_whose_callers_can_handle_it) {
+/* `error` is ETIMEDOUT or ECANCELED, and says how each call is interrupted. */
+static void interrupt_every_call(int error) {
     NEEDS_HOOKS();
     co_pool_t *pool = pool_of(1);
     EACH_CALL(call) {
         struct attempt attempt;
         attempt_prepare(&attempt, call);
-        attempt.deadline = co_now() + CO_MS(3);
+        attempt.deadline = error == ETIMEDOUT ? co_now() + CO_MS(3) : 0;
         co_task_t *task = attempt_spawn(&attempt, pool, false);
+        if (error == ECANCELED)
+            co_cancel(task);
         if (call->endings & ENDS_BY_DEADLINE) {
             result_of(task);
-            expect_error(&attempt, ETIMEDOUT);
+            expect_error(&attempt, error);
             cr_expect(co_now() >= attempt.deadline);
         } else {
             wait_until(co_now() > attempt.deadline);
@@ -51,23 +54,12 @@ Test(io_deadline, a_deadline_ends_only_the_calls_whose_callers_can_handle_it) {
     co_pool_free(pool);
 }
 
+Test(io_deadline, a_deadline_ends_only_the_calls_whose_callers_can_handle_it) {
+    interrupt_every_call(ETIMEDOUT);
+}
+
 Test(io_deadline, cancellation_ends_the_same_calls) {
-    NEEDS_HOOKS();
-    co_pool_t *pool = pool_of(1);
-    EACH_CALL(call) {
-        struct attempt attempt;
-        attempt_prepare(&attempt, call);
-        co_task_t *task = attempt_spawn(&attempt, pool, false);
-        co_cancel(task);
-        if (call->endings & ENDS_BY_DEADLINE) {
-            result_of(task);
-            expect_error(&attempt, ECANCELED);
-        } else {
-            let_worker_run(pool, 0);
-            expect_still_waiting_then_release(&attempt, task);
-        }
-    }
-    co_pool_free(pool);
+    interrupt_every_call(ECANCELED);
 }
 
 Test(io_deadline, a_call_that_can_finish_does_so_after_the_deadline) {

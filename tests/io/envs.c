@@ -1,11 +1,7 @@
-/* Fds that several envs use, and sources that never run dry. */
+/* Fds that several envs or coroutines use. */
 #include "tests/io/calls.h"
 
 #include <fcntl.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 
 SUITE(io_envs);
 
@@ -97,14 +93,6 @@ Test(io_envs, an_fd_outlives_the_envs_that_waited_on_it) {
     }
 }
 
-static void *count_bytes(void *fd) {
-    char bytes[512];
-    intptr_t total = 0;
-    for (ssize_t got; (got = co_read((int)as_number(fd), bytes, sizeof bytes)) > 0;)
-        total += got;
-    return as_pointer(total);
-}
-
 static void *send_bytes(void *arg) {
     struct link *link = arg;
     static const char bytes[100000];
@@ -153,64 +141,6 @@ Test(io_envs, a_listener_that_a_task_has_used_still_blocks_a_plain_thread) {
     join_thread(client);
 }
 
-/* Each turn leaves the fd as ready as it found it. */
-struct flood {
-    void (*turn)(int fds[2]);
-    int fds[2];
-    struct ticker ticker;
-    bool done;
-};
-
-static void write_and_read(int fds[2]) {
-    char byte = 0;
-    require(co_write(fds[1], &byte, 1) == 1 && co_read(fds[0], &byte, 1) == 1);
-}
-
-static void poll_for_room(int fds[2]) {
-    require(co_poll(co_get_epoll_ct(), &(struct pollfd){fds[0], POLLOUT, 0}, 1, -1) == 1);
-}
-
-static void receive_nothing(int fds[2]) {
-    struct msghdr message = {.msg_iov = &(struct iovec){&(char){0}, 1}, .msg_iovlen = 1};
-    require(co_recvmsg(fds[0], &message, MSG_DONTWAIT) < 0);
-}
-
-static void *flood_until_ticks(void *arg) {
-    struct flood *flood = arg;
-    while (flood->ticker.ticks < 3)
-        flood->turn(flood->fds);
-    flood->done = true;
-    return NULL;
-}
-
-Test(io_envs, a_timer_runs_beside_calls_that_never_wait) {
-    void (*const turns[])(int[2]) = {write_and_read, poll_for_room, receive_nothing};
-    for (size_t i = 0; i < 2 * COUNT_OF(turns); i++) {
-        struct flood flood = {.turn = turns[i / 2]};
-        (i % 2 ? tcp_pair : unix_pair)(flood.fds);
-        ticker_start(&flood.ticker);
-        stCoRoutine_t *co = start_coroutine(flood_until_ticks, &flood);
-        wait_until(flood.done);
-        cr_expect(ticker_stop(&flood.ticker) >= 3);
-        co_release(co);
-    }
-}
-
-static void *read_zeros_late(void *unused) {
-    (void)unused;
-    char byte;
-    int zeros = open("/dev/zero", O_RDONLY), reads = 0;
-    co_set_deadline(1);
-    while (co_read(zeros, &byte, 1) == 1)
-        reads++;
-    expect_eq(errno, ETIMEDOUT);
-    return as_pointer(reads);
-}
-
-Test(io_envs, a_late_reader_stops_although_its_source_never_runs_dry) {
-    cr_expect(run_as_task(read_zeros_late, NULL) >= 64);
-}
-
 static void *poll_for_ever(void *arg) {
     int *result = arg;
     *result = co_poll(co_get_epoll_ct(), &(struct pollfd){*result, POLLIN, 0}, 1, -1);
@@ -228,58 +158,4 @@ Test(io_envs, a_resume_ends_a_poll_with_zero_and_a_release_withdraws_it) {
     require(write(fds[1], "x", 1) == 1 && co_sleep(CO_MS(1)) == 0);
     expect_eq(released, fds[0]);
     co_release(first);
-}
-
-/* Makes two system calls of this process fail. */
-static void refuse(int one, int other, int error) {
-    struct sock_filter steps[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (unsigned)one, 2, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (unsigned)other, 1, 0),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | (unsigned)error)};
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT_OF(steps), steps}))
-        cr_skip_test("there is no seccomp here");
-}
-
-static void expect_every_call_to_park(void) {
-    EACH_CALL(call) {
-        struct attempt attempt;
-        if (!call->release || !strncmp(call->name, "epoll", 5))
-            continue;
-        attempt_prepare(&attempt, call);
-        stCoRoutine_t *co = start_coroutine(attempt_run, &attempt);
-        cr_expect(!attempt.done, "%s did not wait", call->name);
-        call->release(attempt.fds);
-        wait_until(attempt.done);
-        cr_expect(!attempt.error, "%s gave %d", call->name, attempt.error);
-        co_release(co);
-    }
-}
-
-static void *write_a_megabyte(void *arg) {
-    static const char bytes[1 << 20];
-    int fd = (int)as_number(arg);
-    expect_eq(co_write(fd, bytes, sizeof bytes), sizeof bytes);
-    co_close(fd);
-    return NULL;
-}
-
-Test(io_envs, pipes_park_on_a_kernel_without_rwf_nowait) {
-    NEEDS_HOOKS();
-    refuse(SYS_preadv2, SYS_pwritev2, EOPNOTSUPP);
-    expect_every_call_to_park();
-    int fds[2];
-    require(pipe(fds) == 0);
-    stCoRoutine_t *writer = start_coroutine(write_a_megabyte, as_pointer(fds[1]));
-    expect_eq(as_number(count_bytes(as_pointer(fds[0]))), 1 << 20);
-    co_release(writer);
-}
-
-Test(io_envs, calls_still_park_when_epoll_takes_no_more_fds) {
-    NEEDS_HOOKS();
-    co_init_curr_thread_env();
-    refuse(SYS_epoll_ctl, SYS_epoll_ctl, ENOSPC);
-    expect_every_call_to_park();
 }

@@ -1,4 +1,6 @@
-/* Nothing that keeps a worker busy starves its timers, its I/O, its inbox or its older tasks. */
+/* Nothing that keeps a worker busy starves its timers, its I/O, its inbox or its older tasks.
+ * A timer's lateness is measured in the worker's CPU time, which load on the machine leaves alone.
+ */
 #include "tests/support/callers.h"
 
 SUITE(fairness);
@@ -7,19 +9,28 @@ static atomic_bool stop;
 static atomic_int laps;
 static co_group_t hogs;
 
+/* The next tick, and the CPU time at which a hog first saw that it was due. */
+static int64_t tick_due = CO_NEVER, overdue_since;
+
 static bool goes_on(void) {
     laps = 1;
+    if (!overdue_since && co_now() >= tick_due)
+        overdue_since = thread_cpu_time();
     return !stop;
 }
 
-static void *read_a_byte(void *fd) {
-    char byte;
-    return as_pointer(co_read(*(int *)fd, &byte, 1));
-}
-
-static void *tick_thrice(void *arg) {
-    for (int i = 0; i < 3; i++)
+/* Most ticks, as a virtual machine may charge a thread for time that it never had. */
+static void *expect_punctual_ticks(void *arg) {
+    enum { TICKS = 9 };
+    int64_t allowed = CO_MS(in_mode(SLOW_MODES) ? 50 : 1);
+    int late = 0;
+    for (int i = 0; i < TICKS; i++) {
+        overdue_since = 0;
+        tick_due = co_now() + CO_MS(10);
         expect_eq(co_sleep(CO_MS(10)), 0);
+        late += overdue_since && thread_cpu_time() - overdue_since > allowed;
+    }
+    cr_expect_leq(late, TICKS / 2, "%d of %d ticks were late", late, TICKS);
     return arg;
 }
 
@@ -38,15 +49,15 @@ static void expect_progress_beside(co_fn_t hog) {
     co_spawn_opts_t opts = {.pool = pool_of(1)};
     int fds[2];
     unix_pair(fds);
-    co_task_t *reader = spawn_parked(opts, read_a_byte, &fds[0]);
+    co_task_t *reader = spawn_parked(opts, receive_byte, as_pointer(fds[0]));
     co_task_t *sleeper = spawn_parked(opts, sleep_an_hour, NULL);
     co_task_t *older =
         as_pointer(result_of(spawn_with(opts, spawn_older_task_and_hogs, &(struct hog){hog})));
     wait_until(laps);
     result_of(older);
-    result_of(spawn_with(opts, tick_thrice, NULL));
+    result_of(spawn_with(opts, expect_punctual_ticks, NULL));
     expect_eq(write(fds[1], "x", 1), 1);
-    expect_eq(result_of(reader), 1);
+    expect_eq(result_of(reader), 'x');
     co_cancel(sleeper);
     expect_eq(result_of(sleeper), -ECANCELED);
     stop = true;

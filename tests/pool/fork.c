@@ -53,21 +53,11 @@ Test(forks, a_child_gets_a_new_default_pool_and_finds_inherited_pools_shut_down)
     co_pool_shutdown(NULL, 0);
 }
 
-static void *read_a_byte(void *fd) {
-    char byte;
-    return as_pointer(co_read(*(int *)fd, &byte, 1) == 1 ? byte : -errno);
-}
-
-static void *nap(void *arg) {
-    co_sleep(CO_MS(5));
-    return arg;
-}
-
 static int fds[2];
 static struct call reader, sleeper;
 
 static void finish_inherited_coroutines(void *arg) {
-    require(call_finish(&sleeper) == 7);
+    require(call_finish(&sleeper) == 0);
     require(write(fds[1], "c", 1) == 1);
     require(call_finish(&reader) == 'c');
     co_close(fds[0]);
@@ -78,10 +68,10 @@ static void finish_inherited_coroutines(void *arg) {
 Test(forks, a_child_keeps_the_coroutines_of_its_thread_and_the_parent_loses_no_event) {
     SKIP_IN("tsan", "the tool ignores locks after a fork with threads");
     unix_pair(fds);
-    call_start(&reader, read_a_byte, &fds[0]);
-    call_start(&sleeper, nap, as_pointer(7));
+    call_start(&reader, receive_byte, as_pointer(fds[0]));
+    call_start(&sleeper, sleep_for_ms, as_pointer(5));
     cr_expect(succeeds_in_child(finish_inherited_coroutines, NULL));
-    expect_eq(call_finish(&sleeper), 7);
+    expect_eq(call_finish(&sleeper), 0);
     expect_eq(write(fds[1], "p", 1), 1);
     expect_eq(call_finish(&reader), 'p');
 }
@@ -135,7 +125,7 @@ Test(forks, a_child_that_closes_every_fd_and_execs_leaves_waiters_undisturbed) {
     co_spawn_opts_t opts = {.pool = load(pool_of(2))};
     unix_pair(fds);
     for (int i = 0; i < 8; i++) {
-        co_task_t *waiter = spawn_parked(opts, read_a_byte, &fds[0]);
+        co_task_t *waiter = spawn_parked(opts, receive_byte, as_pointer(fds[0]));
         void *use_vfork = as_pointer(i % 2);
         expect_eq(i < 4 ? result_of(spawn_on(opts.pool, 0, run_true, use_vfork))
                         : as_number(run_true(use_vfork)),
@@ -161,7 +151,7 @@ static void exit_under_load(void *from_a_task) {
     unix_pair(fds);
     require(atexit(close_files) == 0);
     load(NULL);
-    require(co_go(read_a_byte, &fds[0]) == 0);
+    require(co_go(receive_byte, as_pointer(fds[0])) == 0);
     if (from_a_task)
         result_of(spawn_in(NULL, exit_with_3, NULL));
     exit_with_3(NULL);

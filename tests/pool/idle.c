@@ -1,7 +1,9 @@
 /* An idle pool sleeps, and never misses a wake. */
 #include "tests/support/callers.h"
 
+#include <glob.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 
 SUITE(idle);
 
@@ -51,5 +53,55 @@ Test(idle, an_idle_pool_has_no_wake_ups) {
         spawn_detached(opts, i % 2 ? sleep_an_hour : return_arg, NULL);
     wait_until(stays_quiet(opts.pool) && stays_quiet(opts.pool) && stays_quiet(opts.pool));
     expect_eq(stats_of(opts.pool, -1).live, 10);
+    co_pool_free(opts.pool);
+}
+
+static char *read_line(const char *thread, const char *name, char line[256]) {
+    (void)snprintf(line, 256, "%s/%s", thread, name);
+    FILE *file = fopen(line, "re");
+    require(file && fgets(line, 256, file) && fclose(file) == 0);
+    return line;
+}
+
+/* The line is "running", or a system call's number and arguments, of which the timeout is the
+ * fourth. */
+static bool sleeps_with_no_timeout(const char *thread) {
+    char line[256], *rest;
+    long number = strtol(read_line(thread, "syscall", line), &rest, 10);
+    unsigned long long timeout = 0;
+    for (int i = 0; i < 4; i++)
+        timeout = strtoull(rest, &rest, 16);
+    return (number == SYS_epoll_pwait && (int)timeout == -1) || (number == SYS_futex && !timeout);
+}
+
+static bool library_sleeps_with_no_timeout(int least_threads) {
+    glob_t threads;
+    require(glob("/proc/self/task/*", 0, NULL, &threads) == 0);
+    int found = 0, asleep = 0;
+    for (size_t i = 0; i < threads.gl_pathc; i++) {
+        char name[256];
+        if (strncmp(read_line(threads.gl_pathv[i], "comm", name), "copool", 6) == 0) {
+            found++;
+            asleep += sleeps_with_no_timeout(threads.gl_pathv[i]);
+        }
+    }
+    globfree(&threads);
+    require(found >= least_threads);
+    return asleep == found;
+}
+
+/* So it has no tick, however slow. */
+Test(idle, with_no_timer_armed_every_thread_sleeps_for_good) {
+    SKIP_IN("valgrind aarch64", "the kernel sees the emulator's calls");
+    co_spawn_opts_t opts = {.pool = pool_of(4)};
+    co_sem_t never_posted = {0};
+    int fds[2];
+    unix_pair(fds);
+    for (int i = 0; i < 12; i++) {
+        spawn_detached(opts, wait_on_sem, &never_posted);
+        spawn_detached(opts, receive_byte, as_pointer(fds[0]));
+        result_of(spawn_with(opts, sleep_for_ms, as_pointer(1)));
+    }
+    wait_until(library_sleeps_with_no_timeout(4));
     co_pool_free(opts.pool);
 }

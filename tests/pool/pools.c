@@ -69,14 +69,9 @@ Test(pools, workers_inherit_the_signal_mask_of_their_creator) {
     expect_eq(run_as_task(report_blocked_signals, NULL), 1);
 }
 
-static void *nap(void *arg) {
-    (void)arg;
-    return as_pointer(co_sleep(CO_MS(10)));
-}
-
 CALLER_TEST(pools, shutdown_lets_tasks_finish_within_the_grace) {
     pool = pool_of(2);
-    co_task_t *task = spawn_in(pool, nap, NULL);
+    co_task_t *task = spawn_in(pool, sleep_for_ms, as_pointer(10));
     expect_eq(co_pool_shutdown(pool, CO_NEVER), 0);
     expect_eq(result_of(task), 0);
     expect_eq(co_pool_shutdown(pool, 0), 0);
@@ -135,7 +130,7 @@ Test(pools, shutdown_from_inside_gives_edeadlk_and_has_no_effect) {
 
 Test(pools, several_callers_may_shut_down_at_once) {
     pool = pool_of(2);
-    co_task_t *task = spawn_in(pool, nap, NULL);
+    co_task_t *task = spawn_in(pool, sleep_for_ms, as_pointer(10));
     pthread_t stoppers[CALLER_KINDS];
     for (enum caller kind = 0; kind < CALLER_KINDS; kind++)
         stoppers[kind] = start_caller(kind, shut_down, NULL);
@@ -194,7 +189,7 @@ Test(pools, every_task_accepted_in_a_race_with_shutdown_runs) {
 }
 
 Test(pools, a_freed_pool_leaves_no_thread_or_fd) {
-    run_as_task(nap, NULL); /* starts whatever is process-wide */
+    run_as_task(sleep_for_ms, as_pointer(10)); /* starts whatever is process-wide */
     int fds = open_fd_count(), threads = thread_count();
     for (int round = 0; round < 10; round++) {
         pool = pool_of(4);

@@ -76,20 +76,15 @@ Test(host_loop, a_wake_from_the_host_or_another_thread_makes_the_fd_readable) {
     }
 }
 
-static void *read_a_byte(void *fd) {
-    char byte;
-    return as_pointer(co_read(*(int *)fd, &byte, 1));
-}
-
 Test(host_loop, input_makes_the_fd_readable) {
     int fds[2];
     tcp_pair(fds);
     struct call call;
-    call_start(&call, read_a_byte, &fds[0]);
+    call_start(&call, receive_byte, as_pointer(fds[0]));
     settle();
     expect_eq(write(fds[1], "x", 1), 1);
     host_until_done(&call);
-    expect_eq(call_finish(&call), 1);
+    expect_eq(call_finish(&call), 'x');
 }
 
 static void *yield_often(void *arg) {
@@ -111,14 +106,9 @@ Test(host_loop, an_idle_step_waits_its_time) {
     cr_expect_geq(co_now() - began, CO_MS(10));
 }
 
-static void *nap(void *arg) {
-    co_sleep(CO_MS(5));
-    return arg;
-}
-
 Test(host_loop, a_step_returns_once_it_has_run_something) {
     struct call call;
-    call_start(&call, nap, NULL);
+    call_start(&call, sleep_for_ms, as_pointer(5));
     cr_expect_geq(co_env_step(CO_NEVER), 0);
     cr_expect(call.done);
     call_finish(&call);

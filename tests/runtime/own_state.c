@@ -1,9 +1,7 @@
-/* What a switch must keep: errno and the rounding mode, whatever signals arrive. */
+/* What a switch must keep: errno and the rounding mode. And a signal must not end a wait. */
 #include "tests/support/callers.h"
 
-#include <execinfo.h>
 #include <fenv.h>
-#include <sys/time.h>
 
 SUITE(own_state);
 
@@ -71,47 +69,6 @@ TASK_TEST(own_state, a_task_does_not_inherit_the_rounding_mode_of_the_one_before
         tasks[i] = spawn_in(NULL, swap_rounding, NULL);
     for (size_t i = 0; i < COUNT_OF(tasks); i++)
         expect_eq(result_of(tasks[i]), FE_TONEAREST);
-}
-
-static atomic_int backtraces;
-
-static void take_backtrace(int signal) {
-    (void)signal;
-    void *frames[32];
-    /* NOLINTNEXTLINE(bugprone-signal-handler): safe once the unwinder is loaded */
-    backtraces += backtrace(frames, COUNT_OF(frames)) > 0;
-}
-
-static void *count_resumes(void *count) {
-    for (int64_t own = 1; own < INT64_MAX; own++) {
-        *(int64_t *)count = own;
-        co_yield_ct();
-    }
-    return NULL;
-}
-
-Test(own_state, switches_survive_rapid_signals_that_take_backtraces) {
-    stShareStack_t *stacks = co_alloc_sharestack(1, 128 << 10);
-    stCoRoutine_t *all[3];
-    int64_t counts[3], expected[3] = {0};
-    for (int i = 0; i < 3; i++) {
-        stCoRoutineAttr_t attr = {.share_stack = i ? stacks : NULL};
-        require(co_create(&all[i], &attr, count_resumes, &counts[i]) == 0);
-    }
-    take_backtrace(0); /* the first call loads the unwinder */
-    require(signal(SIGALRM, take_backtrace) != SIG_ERR);
-    struct timeval period = {0, in_mode(SLOW_MODES) ? 10000 : 100};
-    require(setitimer(ITIMER_REAL, &(struct itimerval){period, period}, NULL) == 0);
-    for (int i = 0, rounds = scaled(5000000); i < rounds || backtraces < 10; i++) {
-        co_resume(all[i % 3]);
-        expected[i % 3]++;
-    }
-    setitimer(ITIMER_REAL, &(struct itimerval){{0, 0}, {0, 0}}, NULL);
-    for (int i = 0; i < 3; i++) {
-        expect_eq(counts[i], expected[i]);
-        co_release(all[i]);
-    }
-    co_free_sharestack(stacks);
 }
 
 static void ignore(int signal) {

@@ -102,13 +102,8 @@ Test(stacks, an_overflow_stops_the_process_with_a_message) {
     expect_overflows_to_be_named();
 }
 
-static void act_as_an_older_kernel(void) {
-    if (!refuse_guard_advice())
-        cr_skip_test("seccomp is not available");
-}
-
 Test(stacks, an_overflow_is_caught_on_older_kernels_too) {
-    act_as_an_older_kernel();
+    NEEDS_SECCOMP(refuse_guard_advice());
     expect_overflows_to_be_named();
 }
 
@@ -175,7 +170,7 @@ Test(stacks, running_out_refuses_spawns_says_why_and_loses_no_task) {
     number_of_lines("/proc/sys/vm/max_map_count", &most_maps);
     if (most_maps > 100000)
         cr_skip_test("vm.max_map_count has been raised");
-    act_as_an_older_kernel();
+    NEEDS_SECCOMP(refuse_guard_advice());
     log_capture();
     co_group_t group = {0};
     co_spawn_opts_t opts = {.pool = pool_of(2), .group = &group, .stack_size = 16 << 10};
@@ -196,7 +191,7 @@ Test(stacks, running_out_refuses_spawns_says_why_and_loses_no_task) {
 Test(stacks, without_guards_an_older_kernel_has_room_for_more) {
     SKIP_IN(SLOW_MODES, "the tool needs mappings of its own for each stack");
     setenv("COPOOL_STACK_GUARD", "off", 1);
-    act_as_an_older_kernel();
+    NEEDS_SECCOMP(refuse_guard_advice());
     enum { COUNT = 34000 }; /* guarded, they would take two mappings each */
     co_spawn_opts_t opts = {.pool = pool_of(2), .stack_size = 16 << 10};
     park_tasks(opts, sizeof(void *) < 8 ? COUNT / 4 : COUNT, 0);

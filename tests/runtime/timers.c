@@ -38,32 +38,21 @@ CALLER_TEST(timers, the_longest_sleeps_do_not_wrap_round) {
     }
 }
 
-Test(timers, many_sleepers_all_wake_and_none_early) {
+static void sleep_in_a_crowd(co_spawn_opts_t opts, int count, int64_t shortest, unsigned spread) {
     co_group_t group = {0};
-    co_spawn_opts_t opts = {.pool = pool_of(2), .group = &group};
+    opts.group = &group;
     uint64_t random = 1;
-    for (int i = scaled(5000); i > 0; i--)
-        spawn_detached(opts, sleep_and_check, as_pointer(random_below(&random, CO_MS(400))));
+    for (int i = 0; i < count; i++)
+        spawn_detached(opts, sleep_and_check, as_pointer(shortest + random_below(&random, spread)));
     expect_eq(co_group_wait(&group), 0);
     co_pool_free(opts.pool);
 }
 
-static atomic_int woke_on_time;
-
-static void *sleep_a_while(void *ms) {
-    int64_t due = co_now() + CO_MS(as_number(ms));
-    woke_on_time += co_sleep(CO_MS(as_number(ms))) == 0 && co_now() >= due;
-    return NULL;
+Test(timers, sleepers_with_scattered_times_all_wake_and_none_early) {
+    sleep_in_a_crowd((co_spawn_opts_t){.pool = pool_of(2)}, scaled(5000), 0, CO_MS(400));
 }
 
-Test(timers, thousands_of_sleepers_all_wake_and_none_early) {
-    co_pool_t *pool = pool_of(1);
-    co_group_t group = {0};
-    co_spawn_opts_t opts = {.pool = pool, .group = &group, .share_stack = true};
-    int count = scaled(20000);
-    for (int i = 0; i < count; i++)
-        require(co_spawn(NULL, &opts, sleep_a_while, as_pointer(100 + i % 20)) == 0);
-    expect_eq(co_group_wait(&group), 0);
-    expect_eq(woke_on_time, count);
-    co_pool_free(pool);
+Test(timers, sleepers_that_are_due_together_all_wake_and_none_early) {
+    co_spawn_opts_t opts = {.pool = pool_of(1), .share_stack = true};
+    sleep_in_a_crowd(opts, scaled(20000), CO_MS(100), CO_MS(20));
 }

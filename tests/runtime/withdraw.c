@@ -62,32 +62,35 @@ Test(withdraw, a_released_select_leaves_every_channel) {
     co_chan_free(chans[1]);
 }
 
-Test(withdraw, a_unit_given_to_a_released_waiter_goes_to_the_next) {
-    co_sem_t sem = {0};
-    stCoRoutine_t *first = start_coroutine(wait_on_sem, &sem);
+/* Two wait for `object`. `hand_over` wakes the first, which is released before it can run. */
+static void expect_the_second_to_get_it(co_fn_t wait, void (*hand_over)(void *), void *object) {
+    stCoRoutine_t *first = start_coroutine(wait, object);
     struct call second;
-    call_start(&second, wait_on_sem, &sem);
-    co_sem_post(&sem, 1);
+    call_start(&second, wait, object);
+    hand_over(object);
     co_release(first);
+    settle();
+    cr_assert(second.done);
     expect_eq(call_finish(&second), 0);
 }
 
-static void *pass_mutex(void *mutex) {
-    co_mutex_lock(mutex);
+static void post_one(void *sem) {
+    co_sem_post(sem, 1);
+}
+
+Test(withdraw, a_unit_given_to_a_released_waiter_goes_to_the_next) {
+    expect_the_second_to_get_it(wait_on_sem, post_one, &(co_sem_t){0});
+}
+
+static void unlock_late(void *mutex) {
+    co_sleep(CO_MS(3)); /* long enough for a hand-off */
     co_mutex_unlock(mutex);
-    return NULL;
 }
 
 Test(withdraw, a_mutex_outlives_a_waiter_that_is_woken_and_then_released) {
     co_mutex_t mutex = {0};
     co_mutex_lock(&mutex);
-    stCoRoutine_t *first = start_coroutine(pass_mutex, &mutex);
-    struct call second;
-    call_start(&second, pass_mutex, &mutex);
-    co_sleep(CO_MS(3)); /* long enough for a hand-off */
-    co_mutex_unlock(&mutex);
-    co_release(first);
-    call_finish(&second);
+    expect_the_second_to_get_it(lock_and_unlock, unlock_late, &mutex);
     cr_expect(co_mutex_trylock(&mutex));
 }
 
@@ -116,17 +119,14 @@ Test(withdraw, readers_behind_a_released_writer_get_in) {
     call_finish(&reader);
 }
 
+static void unlock_rwlock(void *lock) {
+    co_rwlock_unlock(lock);
+}
+
 Test(withdraw, an_rwlock_outlives_a_waiter_that_is_woken_and_then_released) {
     co_rwlock_t lock = {0};
     co_rwlock_wrlock(&lock);
-    stCoRoutine_t *first = start_coroutine(pass_as_writer, &lock);
-    struct call second;
-    call_start(&second, pass_as_writer, &lock);
-    co_rwlock_unlock(&lock);
-    co_release(first);
-    settle();
-    cr_assert(second.done);
-    call_finish(&second);
+    expect_the_second_to_get_it(pass_as_writer, unlock_rwlock, &lock);
 }
 
 static co_cond_t cond;

@@ -152,6 +152,10 @@ void *sleep_an_hour(void *unused) {
     return as_pointer(co_sleep(AN_HOUR));
 }
 
+void *sleep_for_ms(void *ms) {
+    return as_pointer(co_sleep(CO_MS(as_number(ms))));
+}
+
 void *wait_on_sem(void *sem) {
     return as_pointer(co_sem_wait(sem));
 }
@@ -164,6 +168,17 @@ void *receive_int(void *chan) {
     int item;
     int error = co_chan_recv(chan, &item);
     return as_pointer(error ? error : item);
+}
+
+void *receive_byte(void *fd) {
+    char byte = 0;
+    return as_pointer(co_read((int)as_number(fd), &byte, 1) < 0 ? -errno : byte);
+}
+
+void *lock_and_unlock(void *mutex) {
+    co_mutex_lock(mutex);
+    co_mutex_unlock(mutex);
+    return NULL;
 }
 
 void *report_cancelled(void *unused) {

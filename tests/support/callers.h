@@ -74,10 +74,14 @@ void *trace_arg(void *letter);
 void *count_up(void *atomic_counter);
 /* These return what their call returned. */
 void *sleep_an_hour(void *unused);
+void *sleep_for_ms(void *ms);
 void *wait_on_sem(void *sem);
 void *send_one(void *chan);
 /* The item, or the error. */
 void *receive_int(void *chan);
+/* The byte that co_read gives, or -errno. */
+void *receive_byte(void *fd);
+void *lock_and_unlock(void *mutex);
 void *report_cancelled(void *unused);
 void *report_env(void *unused);
 

@@ -90,8 +90,9 @@ int log_count(const char *text);
 int open_fd_count(void);
 int thread_count(void);
 int64_t resident_bytes(void);
-/* The CPU time of all threads, in nanoseconds. */
+/* The CPU time of all threads, and of the caller's, in nanoseconds. */
 int64_t cpu_time(void);
+int64_t thread_cpu_time(void);
 
 /* A blocking TCP listener on a free port of 127.0.0.1. */
 int loopback_listener(void);

@@ -34,10 +34,18 @@ int64_t resident_bytes(void) {
     return strtoll(line + strcspn(line, " "), NULL, 10) * sysconf(_SC_PAGESIZE);
 }
 
+static int64_t read_clock(clockid_t clock) {
+    struct timespec time;
+    require(clock_gettime(clock, &time) == 0);
+    return time.tv_sec * CO_MS(1000) + time.tv_nsec;
+}
+
 int64_t cpu_time(void) {
-    struct timespec used;
-    require(clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used) == 0);
-    return used.tv_sec * CO_MS(1000) + used.tv_nsec;
+    return read_clock(CLOCK_PROCESS_CPUTIME_ID);
+}
+
+int64_t thread_cpu_time(void) {
+    return read_clock(CLOCK_THREAD_CPUTIME_ID);
 }
 
 struct child run_in_child(void (*fn)(void *), void *arg) {

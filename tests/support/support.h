@@ -18,6 +18,13 @@
             cr_skip_test("%s", reason);                                                            \
     } while (0)
 
+/* Skips the test unless one of the refusals of kernel.h has taken effect. */
+#define NEEDS_SECCOMP(refusal)                                                                     \
+    do {                                                                                           \
+        if (!(refusal))                                                                            \
+            cr_skip_test("there is no seccomp here");                                              \
+    } while (0)
+
 /* Expects two integers to be equal, and prints both if they are not. */
 #define expect_eq(actual, expected)                                                                \
     expect_equal((int64_t)(actual), (int64_t)(expected), #actual, __FILE__, __LINE__)

@@ -118,15 +118,10 @@ CALLER_TEST(deadlines, zero_and_negative_deadlines_have_passed) {
     expect_eq(co_sleep(AN_HOUR), -ETIMEDOUT);
 }
 
-static void *nap(void *arg) {
-    (void)arg;
-    return as_pointer(co_sleep(CO_MS(1)));
-}
-
 Test(deadlines, a_deadline_belongs_to_one_coroutine) {
     co_set_deadline(1);
     struct call call;
-    call_start(&call, nap, NULL);
+    call_start(&call, sleep_for_ms, as_pointer(1));
     expect_eq(co_set_deadline(CO_NEVER), 1);
     expect_eq(call_finish(&call), 0);
 }

@@ -54,12 +54,24 @@ Test(races, short_waits_return_once_and_say_whether_the_wake_or_the_timeout_won)
     expect_eq(units, 0);
 }
 
-enum object { CHANNEL, CLOSED_CHANNEL, SELECTED, SEMAPHORE, MUTEX, RWLOCK, GROUP, OBJECTS };
+enum object {
+    CHANNEL,
+    CLOSED_CHANNEL,
+    SELECTED,
+    SEMAPHORE,
+    SIGNALLED,
+    BROADCAST,
+    MUTEX,
+    RWLOCK,
+    GROUP,
+    OBJECTS
+};
 
 struct meeting {
     enum object object;
     co_chan_t *chan;
     co_sem_t sem;
+    co_cond_t cond;
     co_mutex_t mutex;
     co_rwlock_t rwlock;
     co_group_t group;
@@ -67,14 +79,23 @@ struct meeting {
 
 static co_pool_t *pool;
 
+static bool is_cond(enum object object) {
+    return object == SIGNALLED || object == BROADCAST;
+}
+
 static void *wake(void *arg) {
     struct meeting *meeting = arg;
-    if (meeting->object == CLOSED_CHANNEL)
+    enum object object = meeting->object;
+    if (is_cond(object))
+        lock_and_unlock(&mutex); /* which the other side holds until it waits */
+    if (object == CLOSED_CHANNEL)
         co_chan_close(meeting->chan);
-    else if (meeting->object == CHANNEL || meeting->object == SELECTED)
+    else if (object == CHANNEL || object == SELECTED)
         send_one(meeting->chan);
-    else if (meeting->object == SEMAPHORE)
+    else if (object == SEMAPHORE)
         co_sem_post(&meeting->sem, 1);
+    else if (is_cond(object))
+        (object == SIGNALLED ? co_cond_signal : co_cond_broadcast)(&meeting->cond);
     return NULL;
 }
 
@@ -96,15 +117,21 @@ static void *hold_briefly(void *arg) {
 static void await(struct meeting *meeting) {
     enum object object = meeting->object;
     co_spawn_opts_t opts = {.pool = pool, .group = object == GROUP ? &meeting->group : NULL};
+    if (is_cond(object))
+        co_mutex_lock(&mutex);
     spawn_detached(opts, object == MUTEX || object == RWLOCK ? hold_briefly : wake, meeting);
     if (object == CHANNEL || object == CLOSED_CHANNEL)
         require(as_number(receive_int(meeting->chan)) == (object == CHANNEL ? 1 : -EPIPE));
     else if (object == SELECTED)
         require(co_chan_select(&(co_case_t){.chan = meeting->chan, .item = &(int){0}}, 1) == 0);
+    else if (is_cond(object))
+        require(co_cond_wait(&meeting->cond, &mutex) == 0);
     else if (object == GROUP)
         require(co_group_wait(&meeting->group) == 0);
     else
         require(co_sem_wait(object == SEMAPHORE ? &meeting->sem : &sem) == 0);
+    if (is_cond(object))
+        co_mutex_unlock(&mutex);
     if (object == MUTEX)
         co_mutex_lock(&meeting->mutex);
     if (object == RWLOCK)
@@ -119,7 +146,7 @@ static void *meet_and_free(void *arg) {
         struct meeting *meeting = calloc(1, sizeof *meeting);
         require(meeting);
         meeting->object = (enum object)(i % OBJECTS);
-        meeting->chan = int_chan((size_t)i % 2);
+        meeting->chan = int_chan((size_t)(i / OBJECTS % 2));
         await(meeting);
         co_chan_free(meeting->chan);
         memcpy(meeting, pattern, sizeof pattern);
@@ -137,14 +164,34 @@ Test(races, the_woken_side_may_free_the_object_at_once) {
     co_pool_free(pool);
 }
 
-static void *wait_on_cond(void *arg) {
-    co_cond_timedwait(&cond, 0);
-    return arg;
+static void *wait_and_free(void *libco_cond) {
+    co_cond_timedwait(libco_cond, 0);
+    return as_pointer(co_cond_free(libco_cond));
 }
 
-static void *pass_mutex(void *arg) {
-    co_mutex_lock(&mutex);
-    co_mutex_unlock(&mutex);
+static void *signal_cond(void *libco_cond) {
+    return as_pointer(co_cond_signal(libco_cond));
+}
+
+static void *broadcast_cond(void *libco_cond) {
+    return as_pointer(co_cond_broadcast(libco_cond));
+}
+
+Test(races, the_woken_side_may_free_a_libco_cond_at_once) {
+    pool = pool_of(1);
+    for (int i = scaled(2000); i > 0; i--) {
+        stCoCond_t *libco_cond = co_cond_alloc();
+        struct call waiter;
+        call_start(&waiter, wait_and_free, libco_cond);
+        co_task_t *waker = spawn_in(pool, i % 2 ? signal_cond : broadcast_cond, libco_cond);
+        expect_eq(call_finish(&waiter), 0);
+        expect_eq(result_of(waker), 0);
+    }
+    co_pool_free(pool);
+}
+
+static void *wait_on_cond(void *arg) {
+    co_cond_timedwait(&cond, 0);
     return arg;
 }
 
@@ -162,7 +209,7 @@ TASK_TEST(races, calls_that_wake_never_switch) {
     co_chan_t *chan = int_chan(1), *closing = int_chan(0);
     atomic_int turns = 0;
     co_mutex_lock(&mutex);
-    co_detach(spawn_parked(opts, pass_mutex, NULL));
+    co_detach(spawn_parked(opts, lock_and_unlock, &mutex));
     co_detach(spawn_parked(opts, wait_on_cond, NULL));
     co_detach(spawn_parked(opts, wait_on_sem, &sem));
     co_detach(spawn_parked(opts, receive_int, closing));
