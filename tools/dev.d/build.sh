@@ -11,7 +11,7 @@ logged() {
 
 # Done before any build starts, as builds that run side by side would race to do it.
 generate() {
-    logged "$build/autoreconf.log" autoreconf --install
+    [[ ${generated-} ]] || logged "$build/autoreconf.log" autoreconf --install
 }
 
 # configure NAME OPTION... makes that tree the current one.

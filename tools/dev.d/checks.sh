@@ -1,10 +1,19 @@
 # shellcheck shell=bash
 # Runs the modes side by side, and keeps their score.
 
-# check NAME COMMAND... judges by the exit status: 0 passes and 77 skips.
+# skips_in FILE... lists the tests that TAP output shows to have skipped, as "NAME: REASON". Criterion
+# gives those that it filtered out no reason of their own.
+skips_in() {
+    sed -En '/SKIP test was skipped$/d; s/^ok - ([^ ]+) +# SKIP /\1: /p' "$@"
+}
+
+# check NAME COMMAND... judges by the exit status: 0 passes and 77 skips. A skip that does not match
+# $may_skip is a failure.
+may_skip=.
 check() {
     local name=$1 log=$results/$mode/${1//\//-}.log began=$SECONDS status=0 verdict=PASS
-    top_srcdir=$source_dir top_builddir=$tree COPOOL_TEST_MODE=$mode \
+    : >"$log.tap"
+    top_srcdir=$source_dir top_builddir=$tree COPOOL_TEST_MODE=$mode CRITERION_OUTPUTS=tap:$log.tap \
         timeout --foreground -k 10 "${patience:-400}" env -C "$tree" "${@:2}" >"$log" 2>&1 </dev/null || status=$?
 
     # A Criterion program counts as its tests.
@@ -14,13 +23,21 @@ check() {
     elif ((status)); then
         passed=0
     fi
-    if ((status == 77)) && [[ $name != tests/clients/* ]]; then # their servers were installed
-        verdict=SKIP
+    local skips unexpected
+    mapfile -t skips < <(skips_in "$log" "$log.tap")
+    if ((status == 77)); then
+        verdict=SKIP skips=("$name")
     elif ((status)); then
         verdict=FAIL failed=$((failed ? failed : 1))
     fi
-    echo "$passed $failed" >>"$results/$mode/score"
-    printf '%s %-12s %-36s %4d passed %4d s\n' $verdict "$mode" "$name" "$passed" $((SECONDS - began))
+    mapfile -t unexpected < <(printf '%s\n' "${skips[@]}" | grep -Ev "^\$|$may_skip")
+    ((${#unexpected[@]} == 0)) || verdict=FAIL failed=$((failed + ${#unexpected[@]}))
+
+    echo "$passed $failed ${#skips[@]}" >>"$results/$mode/score"
+    printf '%s %-12s %-36s %4d passed %3d skipped %4d s\n' \
+        $verdict "$mode" "$name" "$passed" ${#skips[@]} $((SECONDS - began))
+    ((${#skips[@]} == 0)) || printf '%s\n' "${skips[@]}" >>"$results/$mode/skipped"
+    ((${#unexpected[@]} == 0)) || printf 'This may not skip here: %s\n' "${unexpected[@]}"
     [[ $verdict != FAIL ]] || printf '%s\n(exit status %d; see %s)\n' "$(tail -n 80 "$log")" $status "$log"
 }
 
@@ -61,8 +78,12 @@ run_modes() {
     wait
 
     for name in "${chosen[@]}"; do cat "$results/$name/score" || echo 0 1; done |
-        awk '{ passed += $1; failed += $2 }
-            END { print passed " passed, " failed " failed"; exit failed || !passed }'
+        awk -v results="$results" '{ passed += $1; failed += $2; skipped += $3 }
+            END {
+                if (skipped) print "The skips and their reasons are in " results "/*/skipped"
+                print passed " passed, " failed " failed, " skipped " skipped"
+                exit failed || !passed
+            }'
 }
 
 stop_jobs() {

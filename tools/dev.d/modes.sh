@@ -2,10 +2,13 @@
 # What each mode of `tools/dev test` needs, builds and runs.
 
 # The slowest come first, so that a run of all keeps every core busy to its end.
-modes=(valgrind install aarch64 tsan asan coverage clang faults i386 stress no-jemalloc no-hooks model)
+modes=(valgrind install aarch64 tsan asan coverage clang faults i386 stress no-jemalloc no-hooks demo
+    model)
 
 packages_of() {
     case $1 in
+    default) echo "${test_packages[*]} $(perf_package)" ;;
+    demo) echo redis-tools ;;
     model) echo spin ;;
     stress) echo clang libclang-rt-dev ;;
     install) echo git cmake libcriterion-dev ;;
@@ -37,14 +40,21 @@ run_tests() {
     done
 }
 
-only_suites() {
+# Under an emulator each test takes a second to start, so CI has time for only some of the suites.
+in_ci_only_suites() {
     local IFS='|'
-    export CRITERION_TEST_PATTERN="@($*)/*"
+    if [[ ${ci-} ]]; then
+        export CRITERION_TEST_PATTERN="@($*)/*"
+    else
+        patience=3600
+    fi
 }
 
 everywhere='suite|exceptions|cxx_threads|program|compare|chaos'
 
 mode_default() {
+    # Only for what no package can give a machine: memory, kernel features and permissions.
+    may_skip='12 GiB|max_map_count|IPv6|network namespace|seccomp|ptrace|^tests/diag/(gdb|perf).sh$'
     configure default
     run_tests .
 }
@@ -82,17 +92,21 @@ mode_tsan() {
 
 mode_valgrind() {
     runner=(valgrind -q --trace-children=yes --error-exitcode=9 --exit-on-first-error=yes
-        --fair-sched=yes --read-inline-info=no)
+        --fair-sched=yes --read-inline-info=no --vex-guest-chase=no --vgdb=no)
     configure valgrind --disable-static --enable-valgrind
-    # Valgrind takes over a second to start each test.
-    only_suites share_stacks migrate races mixed_programs chan_select
-    run_tests 'suite|exceptions|checkers'
+    in_ci_only_suites share_stacks migrate races mixed_programs chan_select dump_signal
+    [[ -z ${ci-} ]] || everywhere=${everywhere/|compare/}
+    run_tests "$everywhere|checkers"
 }
 
 mode_faults() {
     configure faults --disable-shared
     runner=("$tree/tests/faults/old_kernel")
-    run_tests 'suite|compare|faults'
+    run_tests 'suite|compare|faults|fake_clock'
+}
+
+mode_demo() {
+    check demo env werror="${werror:-no}" generated=yes "$source_dir/tools/dev" demo
 }
 
 mode_model() {
@@ -137,16 +151,17 @@ configure_cross() {
 mode_aarch64() {
     runner=("$(command -v qemu-aarch64)")
     configure_cross arm64 aarch64-linux-gnu ld-linux-aarch64.so.1 "-DTEST_EMULATOR='\"${runner[0]}\"'"
-    # The emulator is slow to start each test, so these are the suites in which the CPU matters.
-    only_suites context profiling own_state life_cycle share_stacks migrate stacks overflow dump \
-        layout io_close io_envs channels locks races spawn join pthread_conditions children
+    # Those in which the CPU matters.
+    in_ci_only_suites context profiling own_state life_cycle share_stacks migrate stacks overflow \
+        dump layout io_close io_envs io_forks channels locks races spawn join pthread_conditions \
+        children
     run_tests "$everywhere|notes"
 }
 
 mode_i386() {
     export GLIBC_TUNABLES=glibc.cpu.hwcaps=-SSSE3,-SSE2 # a memcpy that can be unwound
     configure_cross i386 i686-linux-gnu ld-linux.so.2
-    run_tests "$everywhere|notes|exports|timer_wheel"
+    run_tests "$everywhere|notes|exports|timer_wheel|fake_clock|fd_limit"
     local time64=tests/hook/differential/compare_time64
     compile $time64
     check $time64 "$tree/$time64"

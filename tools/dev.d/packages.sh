@@ -10,6 +10,11 @@ bench_packages=(python3 libboost-fiber-dev libboost-context-dev libuv1-dev cargo
 lint_packages=(clang-format clang-tidy shellcheck flake8 mypy libcriterion-dev libpq-dev
     libmariadb-dev libcurl4-openssl-dev libssl-dev valgrind)
 
+# On Debian's kin, perf comes in a package that is named after the running kernel.
+perf_package() {
+    if grep -sqx ID=debian /etc/os-release; then echo linux-perf; fi
+}
+
 # Installs those of the packages that are missing. Elsewhere than on Debian and its kin it lists them.
 need() {
     if ! command -v apt-get >/dev/null; then
