@@ -10,6 +10,7 @@ enum {
     /* Stack tops differ by up to 31 lines, so that they fall into different cache sets, and still
      * leave half of the first page to frames. */
     STAGGER_LINES = 32,
+    SPREAD_RECORDS = 1 << 14,
     ALIGNED_RECORDS = 1 << 17,
     IDLE_KEEP = 16,
     IDLE_KEEP_BYTES = 2 << 20,
@@ -21,10 +22,13 @@ enum {
 
 #define TRIM_PERIOD (500 * CP_MS)
 
-/* A record begins at a cache line, unless there are so many that memory matters more. */
-static size_t record_size(bool packed) {
+/* A record begins at a cache line, unless there are so many that memory matters more. While all may
+ * fit in the cache, it takes an odd number of lines, so that their first lines use every set. */
+static size_t record_size(uint64_t stacks) {
     size_t lines = (sizeof(struct cp_coro) + CP_CACHE_LINE - 1) / CP_CACHE_LINE;
-    return packed ? sizeof(struct cp_coro) : lines * CP_CACHE_LINE;
+    if (stacks > ALIGNED_RECORDS)
+        return sizeof(struct cp_coro);
+    return (stacks > SPREAD_RECORDS ? lines : lines | 1) * CP_CACHE_LINE;
 }
 
 static void count_stack(struct cp_env *env, const struct cp_coro *co, uint64_t change) {
@@ -60,11 +64,11 @@ bool cp_on_share_stack(const struct cp_coro *co, const void *address) {
 }
 
 static struct cp_coro *allocate(size_t stack_size, struct cp_shares *shares, struct cp_env *env) {
-    bool packed = shares || cp_peek(&env->counters.stacks) > ALIGNED_RECORDS;
-    struct cp_coro *co = cp_zalloc(record_size(packed));
+    size_t size = shares ? sizeof(struct cp_coro) : record_size(cp_peek(&env->counters.stacks));
+    struct cp_coro *co = cp_zalloc(size);
     if (!co)
         return NULL;
-    co->packed = packed;
+    co->size = (uint16_t)size;
     int error = shares ? cp_share_join(shares, co, env->id) : 0;
     if (shares && !error) {
         co->flags = CP_SHARED;
@@ -75,7 +79,7 @@ static struct cp_coro *allocate(size_t stack_size, struct cp_shares *shares, str
         env->stacks.made++;
         return co;
     }
-    cp_free(co, record_size(packed));
+    cp_free(co, size);
     /* Two threads cannot take turns on a stack, but a private one serves as well. */
     return error == -EBUSY ? allocate(shares->stack_size, NULL, env) : NULL;
 }
@@ -90,7 +94,7 @@ static void destroy(struct cp_env *env, struct cp_coro *co) {
         cp_share_leave(co);
     else
         cp_stack_give(co->arena, co->stack);
-    cp_free(co, record_size(co->packed));
+    cp_free(co, co->size);
 }
 
 static struct cp_coro *bin_pop(struct cp_stack_bin *bin) {

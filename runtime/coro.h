@@ -115,7 +115,7 @@ struct cp_coro {
         };
     };
     uint32_t stack_size; /* of the private stack, or the room in `image` */
-    bool packed;         /* allocated without padding */
+    uint16_t size;       /* of this allocation */
     struct cp_notes notes;
 };
 

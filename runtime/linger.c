@@ -15,8 +15,8 @@
 enum { MOST_PAUSES = 128, LONGEST_PAUSE_NS = 64 };
 
 static bool worthwhile(struct cp_env *env, const struct cp_coro *co) {
-    return co->kind->lingers && !co->resumer && !env->tasks_waiting && env->budget > 0 &&
-           env->spin_ns && cp_spin_worthwhile(&env->lingers);
+    return co->kind->lingers && !co->resumer && env->budget > 0 && env->spin_ns &&
+           cp_spin_worthwhile(&env->lingers);
 }
 
 /* Returns the result, or CP_LINGERING if no wake came this way. */

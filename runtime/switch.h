@@ -118,7 +118,7 @@ int cp_linger(struct cp_env *env, struct cp_coro *co);
 /* Leaves a coroutine whose wait has begun. */
 CP_INLINE int cp_suspend(struct cp_env *env, struct cp_coro *co) {
     co->since_ms = env->now_ms;
-    if (CP_UNLIKELY(!env->ready.first) && env->woken_by_inbox)
+    if (CP_UNLIKELY(!env->ready.first) && !env->tasks_waiting && env->woken_by_inbox)
         return cp_linger(env, co);
     return cp_switch(co, cp_successor(env, co));
 }
