@@ -31,7 +31,7 @@ static const struct cp_wait_kind draining = {
 
 void co_rwlock_rdlock(co_rwlock_t *public) {
     struct rwlock *rwlock = inside(public);
-    unsigned state = cp_peek(&rwlock->state);
+    unsigned state = 0; /* a guess is quicker than a load, and a wrong one gives the answer */
     while (CP_LIKELY(!(state & BARRED)))
         if (atomic_compare_exchange_weak(&rwlock->state, &state, state + READER))
             return;
@@ -74,15 +74,16 @@ static CP_NOINLINE bool leave_last(struct rwlock *rwlock) {
 
 void co_rwlock_unlock(co_rwlock_t *public) {
     struct rwlock *rwlock = inside(public);
-    for (;;) {
-        unsigned state = cp_peek(&rwlock->state);
-        if (state < READER) {
-            co_mutex_unlock(&rwlock->gate);
+    unsigned state = READER;
+    while (state >= READER) {
+        if (CP_LIKELY(state != (BARRED | READER))) {
+            if (atomic_compare_exchange_weak(&rwlock->state, &state, state - READER))
+                return;
+        } else if (leave_last(rwlock)) {
             return;
+        } else {
+            state = cp_peek(&rwlock->state);
         }
-        if (state == (BARRED | READER)
-                ? leave_last(rwlock)
-                : atomic_compare_exchange_weak(&rwlock->state, &state, state - READER))
-            return;
     }
+    co_mutex_unlock(&rwlock->gate);
 }
