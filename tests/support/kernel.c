@@ -34,7 +34,8 @@ static bool refuse_if(unsigned number, unsigned argument, unsigned mask, unsigne
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
     struct sock_fprog program = {sizeof steps / sizeof steps[0], steps};
-    long probe[6] = {0};
+    static const char zeros[16]; /* valgrind wants a readable event or time, though none is read */
+    long probe[6] = {[3] = (long)zeros};
     probe[argument] = (long)value;
     return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
            prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0 &&

@@ -40,7 +40,7 @@ run_tests() {
     done
 }
 
-# Under an emulator each test takes a second to start, so CI has time for only some of the suites.
+# Under an emulator each test is slow to start, so CI has time for only some of the suites.
 in_ci_only_suites() {
     local IFS='|'
     if [[ ${ci-} ]]; then
