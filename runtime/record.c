@@ -5,6 +5,7 @@
 
 /* In magazines: 128 KiB of records for a thread, and 2 MiB between threads. */
 enum { THREAD_LIMIT = 8, DEPOT_LIMIT = 128 };
+enum { FRESH_BATCH = 31 };
 
 struct cp_spinlock cp_depot_lock;
 static struct cp_magazine *depot;
@@ -56,12 +57,37 @@ static void load(struct cp_records *records, struct cp_magazine *magazine, unsig
     records->room = CP_MAGAZINE_SIZE;
 }
 
+/* NULL: no memory. A checker must see each record freed, so under one there are no magazines. */
+static struct cp_magazine *empty_magazine(struct cp_records *records) {
+    struct cp_magazine *empty = pop(&records->empty);
+    if (empty)
+        records->empty_count--;
+#ifndef CP_CHECKED
+    else
+        empty = cp_alloc(sizeof *empty);
+#endif
+    return empty;
+}
+
+/* Stocks a few more, so that a thread which seldom spawns finds the allocator cold only once. */
+static void *allocate(struct cp_records *records) {
+    void *record = cp_alloc(CP_RECORD_SIZE);
+    struct cp_magazine *open = records->open ? records->open : empty_magazine(records);
+    if (open) {
+        unsigned count = 0;
+        while (record && count < FRESH_BATCH && (open->records[count] = cp_alloc(CP_RECORD_SIZE)))
+            count++;
+        load(records, open, count);
+    }
+    return record;
+}
+
 void *cp_record_take_slow(struct cp_records *records) {
     struct cp_magazine *full = pop(&records->full);
     if (full)
         records->full_count--;
     else if (!(full = withdraw()))
-        return cp_alloc(CP_RECORD_SIZE);
+        return allocate(records);
 
     if (records->open && records->empty_count < THREAD_LIMIT) {
         push(&records->empty, records->open);
@@ -74,13 +100,7 @@ void *cp_record_take_slow(struct cp_records *records) {
 }
 
 void cp_record_give_slow(struct cp_records *records, void *record) {
-    struct cp_magazine *empty = pop(&records->empty);
-    if (empty)
-        records->empty_count--;
-#ifndef CP_CHECKED
-    else
-        empty = cp_alloc(sizeof *empty);
-#endif
+    struct cp_magazine *empty = empty_magazine(records);
     if (!empty) {
         cp_free(record, CP_RECORD_SIZE);
         return;

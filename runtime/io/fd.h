@@ -147,6 +147,7 @@ CP_INLINE struct cp_waiter *cp_fd_claim(struct cp_fd *record, const struct cp_en
                                         unsigned events) {
     struct cp_waiter *claimed = NULL, *first = record->waiters.first;
     for (struct cp_waiter *waiter = first ? first->prev : NULL, *older; waiter; waiter = older) {
+        cp_waiter_prefetch(waiter);
         older = waiter == first ? NULL : waiter->prev;
         if (!((uintptr_t)waiter->data & events) || (env && cp_env_of(waiter->co) != env))
             continue;

@@ -55,6 +55,8 @@ static void deliver(struct cp_env *env, unsigned slot, uint64_t data, unsigned e
     }
     cp_fd_unlock(record);
     /* The kernel has pushed its frames out of the cache since it parked. */
+    if (claimed)
+        __builtin_prefetch(&claimed->co->no_park);
     for (size_t line = 0; claimed && line < PARKED_LINES; line++)
         __builtin_prefetch((char *)claimed->co->sp + line * CP_CACHE_LINE);
     cp_wait_wake_all(claimed, (int)(events & USHRT_MAX));
