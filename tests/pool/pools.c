@@ -206,3 +206,11 @@ Test(pools, the_default_pool_can_be_shut_down) {
     expect_eq(result_of(task), -ECANCELED);
     expect_eq(co_go(return_arg, NULL), -ESHUTDOWN);
 }
+
+Test(pools, the_default_pool_starts_again_after_it_is_freed) {
+    co_env_id_t first = co_pool_env(NULL, 0);
+    co_pool_free(NULL);
+    cr_expect_gt(co_pool_env(NULL, 0), first);
+    expect_eq(result_of(spawn_in(NULL, return_arg, as_pointer(7))), 7);
+    co_pool_free(NULL);
+}

@@ -107,7 +107,7 @@ Test(spawn, a_handle_is_good_for_cancel_until_it_is_joined_even_after_the_pool_i
     expect_eq(result_of(joined), -ECANCELED);
 }
 
-static void *wait_and_count(void *sem) {
+static void *expect_a_post(void *sem) {
     expect_eq(co_sem_wait(sem), 0);
     return NULL;
 }
@@ -115,7 +115,7 @@ static void *wait_and_count(void *sem) {
 Test(spawn, a_detached_task_runs_on) {
     co_sem_t sem = {0};
     co_spawn_opts_t opts = {.pool = pool_of(1)};
-    co_detach(spawn_parked(opts, wait_and_count, &sem));
+    co_detach(spawn_parked(opts, expect_a_post, &sem));
     expect_eq(stats_of(opts.pool, -1).live, 1);
     co_sem_post(&sem, 1);
     expect_eq(co_pool_shutdown(opts.pool, AN_HOUR), 0);

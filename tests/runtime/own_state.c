@@ -1,4 +1,4 @@
-/* What a switch must keep: errno and the rounding mode. And a signal must not end a wait. */
+/* What a switch must keep: errno and the rounding mode. */
 #include "tests/support/callers.h"
 
 #include <fenv.h>
@@ -69,29 +69,4 @@ TASK_TEST(own_state, a_task_does_not_inherit_the_rounding_mode_of_the_one_before
         tasks[i] = spawn_in(NULL, swap_rounding, NULL);
     for (size_t i = 0; i < COUNT_OF(tasks); i++)
         expect_eq(result_of(tasks[i]), FE_TONEAREST);
-}
-
-static void ignore(int signal) {
-    (void)signal;
-}
-
-static atomic_bool slept;
-
-static void *sleep_through_signals(void *arg) {
-    int64_t began = co_now();
-    expect_eq(co_sleep(CO_MS(20)), 0);
-    expect_eq(co_poll(co_get_epoll_ct(), NULL, 0, 20), 0);
-    cr_expect_geq(co_now() - began, CO_MS(40));
-    slept = true;
-    return arg;
-}
-
-Test(own_state, a_signal_does_not_end_a_wait) {
-    require(sigaction(SIGUSR1, &(struct sigaction){.sa_handler = ignore}, NULL) == 0);
-    for (enum caller kind = AS_COROUTINE; kind < CALLER_KINDS; kind++) {
-        slept = false;
-        pthread_t sleeper = start_caller(kind, sleep_through_signals, NULL);
-        wait_until(pthread_kill(sleeper, SIGUSR1) != 0 || slept);
-        join_thread(sleeper);
-    }
 }

@@ -135,12 +135,3 @@ Test(ownership, a_thread_that_exits_inside_a_coroutine_frees_its_env) {
     expect_eq(open_fd_count(), fds);
     co_release(handle);
 }
-
-Test(ownership, the_default_pool_starts_again_after_it_is_freed) {
-    co_env_id_t first = co_pool_env(NULL, 0);
-    co_pool_free(NULL);
-    cr_expect_gt(co_pool_env(NULL, 0), first);
-    expect_eq(result_of(spawn_in(NULL, run_one_on, NULL)), 0);
-    expect_eq(went_on, 1);
-    co_pool_free(NULL);
-}

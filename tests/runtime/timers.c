@@ -56,3 +56,28 @@ Test(timers, sleepers_that_are_due_together_all_wake_and_none_early) {
     co_spawn_opts_t opts = {.pool = pool_of(1), .share_stack = true};
     sleep_in_a_crowd(opts, scaled(20000), CO_MS(100), CO_MS(20));
 }
+
+static void ignore(int signal) {
+    (void)signal;
+}
+
+static atomic_bool slept;
+
+static void *sleep_through_signals(void *arg) {
+    int64_t began = co_now();
+    expect_eq(co_sleep(CO_MS(20)), 0);
+    expect_eq(co_poll(co_get_epoll_ct(), NULL, 0, 20), 0);
+    cr_expect_geq(co_now() - began, CO_MS(40));
+    slept = true;
+    return arg;
+}
+
+Test(timers, a_signal_does_not_end_a_wait) {
+    require(sigaction(SIGUSR1, &(struct sigaction){.sa_handler = ignore}, NULL) == 0);
+    for (enum caller kind = AS_COROUTINE; kind < CALLER_KINDS; kind++) {
+        slept = false;
+        pthread_t sleeper = start_caller(kind, sleep_through_signals, NULL);
+        wait_until(pthread_kill(sleeper, SIGUSR1) != 0 || slept);
+        join_thread(sleeper);
+    }
+}

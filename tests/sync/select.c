@@ -15,13 +15,13 @@ static void make_cases(size_t count, size_t capacity) {
         cases[i] = (co_case_t){.chan = int_chan(capacity), .item = &items[i], .result = 1};
 }
 
-static void *run_select(void *arg) {
-    (void)arg;
-    return as_pointer(co_chan_select(cases, case_count));
-}
-
 static int select_now(void) {
     return co_chan_select(cases, case_count);
+}
+
+static void *run_select(void *unused) {
+    (void)unused;
+    return as_pointer(select_now());
 }
 
 Test(chan_select, it_sleeps_until_one_case_is_ready_and_withdraws_the_others) {
