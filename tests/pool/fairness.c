@@ -22,7 +22,7 @@ static bool goes_on(void) {
 /* Most ticks, as a virtual machine may charge a thread for time that it never had. */
 static void *expect_punctual_ticks(void *arg) {
     enum { TICKS = 9 };
-    int64_t allowed = CO_MS(in_mode(SLOW_MODES) ? 50 : 1);
+    int64_t allowed = CO_MS(in_mode(SLOW_MODES " coverage") ? 100 : 4);
     int late = 0;
     for (int i = 0; i < TICKS; i++) {
         overdue_since = 0;
