@@ -13,7 +13,8 @@ may_skip=.
 check() {
     local name=$1 log=$results/$mode/${1//\//-}.log began=$SECONDS status=0 verdict=PASS
     : >"$log.tap"
-    top_srcdir=$source_dir top_builddir=$tree COPOOL_TEST_MODE=$mode CRITERION_OUTPUTS=tap:$log.tap \
+    [[ $name != tests/suite ]] || set -- "$@" --tap="$log.tap"
+    top_srcdir=$source_dir top_builddir=$tree COPOOL_TEST_MODE=$mode \
         timeout --foreground -k 10 "${patience:-400}" env -C "$tree" "${@:2}" >"$log" 2>&1 </dev/null || status=$?
 
     # A Criterion program counts as its tests.
