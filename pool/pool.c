@@ -60,6 +60,8 @@ static size_t pool_bytes(int threads) {
 
 static int configure(const co_pool_opts_t *opts, struct co_pool **made) {
     int64_t threads = opts->threads ? opts->threads : cp_setting(CP_SET_THREADS);
+    if (!opts->threads && threads < 0)
+        return (int)threads;
     int64_t stack_size =
         opts->stack_size ? (int64_t)opts->stack_size : cp_setting(CP_SET_STACK_SIZE);
     if (threads < 1 || threads > CP_MAX_THREADS || stack_size < CP_MIN_STACK ||

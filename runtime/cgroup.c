@@ -11,7 +11,15 @@ struct cgroup {
     cp_open_fn *open_file;
     bool v1;
     char *path;
+    int error; /* a shortage that may have hidden a quota */
 };
+
+/* After a call that may have failed. A file that is missing or forbidden only means no quota. */
+static bool check(struct cgroup *cgroup, bool succeeded) {
+    if (!succeeded && (errno == ENOMEM || errno == EMFILE || errno == ENFILE))
+        cgroup->error = -errno;
+    return succeeded;
+}
 
 static bool lists_cpu(char *names) {
     while (names)
@@ -23,11 +31,11 @@ static bool lists_cpu(char *names) {
 /* Lines are "ID:CONTROLLERS:PATH". On a hybrid system v1 has the controller if it names it. */
 static void find_membership(struct cgroup *cgroup) {
     FILE *file = cgroup->open_file("/proc/self/cgroup");
-    if (!file)
+    if (!check(cgroup, file))
         return;
     char *line = NULL;
     size_t room = 0;
-    while (!cgroup->v1 && getline(&line, &room, file) > 0) {
+    while (!cgroup->v1 && check(cgroup, getline(&line, &room, file) > 0)) {
         char *rest = line;
         strsep(&rest, ":");
         char *controllers = strsep(&rest, ":");
@@ -38,6 +46,7 @@ static void find_membership(struct cgroup *cgroup) {
         if (cgroup->v1 || v2) {
             free(cgroup->path);
             cgroup->path = strndup(rest, strcspn(rest, "\n"));
+            check(cgroup, cgroup->path);
         }
     }
     free(line);
@@ -49,13 +58,13 @@ struct numbers {
     long long first, second;
 };
 
-static struct numbers read_numbers(const struct cgroup *cgroup, const char *folder,
-                                   const char *name) {
+static struct numbers read_numbers(struct cgroup *cgroup, const char *folder, const char *name) {
     struct numbers numbers = {0, 0};
     char *path;
-    if (asprintf(&path, "%s/%s", folder, name) < 0)
+    if (!check(cgroup, asprintf(&path, "%s/%s", folder, name) >= 0))
         return numbers;
     FILE *file = cgroup->open_file(path);
+    check(cgroup, file);
     free(path);
     if (!file)
         return numbers;
@@ -69,7 +78,7 @@ static struct numbers read_numbers(const struct cgroup *cgroup, const char *fold
     return numbers;
 }
 
-static int folder_quota(const struct cgroup *cgroup, const char *folder) {
+static int folder_quota(struct cgroup *cgroup, const char *folder) {
     struct numbers max = read_numbers(cgroup, folder, cgroup->v1 ? "cpu.cfs_quota_us" : "cpu.max");
     if (max.first <= 0)
         return INT_MAX;
@@ -92,10 +101,10 @@ static const char *below(const char *root, const char *path) {
 }
 
 /* Walks from the process's cgroup up to the top of a mount, which shows the tree from `root` on. */
-static int mount_quota(const struct cgroup *cgroup, const char *root, const char *mount_point) {
+static int mount_quota(struct cgroup *cgroup, const char *root, const char *mount_point) {
     const char *inner = below(root, cgroup->path);
     char *folder;
-    if (!inner || asprintf(&folder, "%s%s", mount_point, inner) < 0)
+    if (!inner || !check(cgroup, asprintf(&folder, "%s%s", mount_point, inner) >= 0))
         return INT_MAX;
     int least = folder_quota(cgroup, folder);
     for (char *slash; (slash = strrchr(folder + strlen(mount_point), '/'));) {
@@ -123,7 +132,7 @@ static char *unescape(char *field) {
 }
 
 /* The line is "ID PARENT DEVICE ROOT MOUNT-POINT OPTIONS... - TYPE SOURCE CONTROLLERS". */
-static int line_quota(const struct cgroup *cgroup, char *line) {
+static int line_quota(struct cgroup *cgroup, char *line) {
     for (int skipped = 0; skipped < 3; skipped++)
         strsep(&line, " ");
     char *root = strsep(&line, " ");
@@ -141,13 +150,14 @@ static int line_quota(const struct cgroup *cgroup, char *line) {
 
 int cp_cgroup_cpus(cp_open_fn *open_file) {
     struct cgroup cgroup = {.open_file = open_file};
+    errno = 0; /* the end of a file leaves it alone */
     find_membership(&cgroup);
     FILE *mounts = cgroup.path ? open_file("/proc/self/mountinfo") : NULL;
     int least = INT_MAX;
-    if (mounts) {
+    if (check(&cgroup, mounts)) {
         char *line = NULL;
         size_t room = 0;
-        while (getline(&line, &room, mounts) > 0) {
+        while (check(&cgroup, getline(&line, &room, mounts) > 0)) {
             int quota = line_quota(&cgroup, line);
             least = CP_MIN(least, quota);
         }
@@ -155,5 +165,5 @@ int cp_cgroup_cpus(cp_open_fn *open_file) {
         (void)fclose(mounts);
     }
     free(cgroup.path);
-    return least;
+    return cgroup.error ? cgroup.error : least;
 }

@@ -8,7 +8,7 @@
 typedef FILE *cp_open_fn(const char *path);
 
 /* The tightest quota of the process's cgroup and its visible ancestors, in CPUs, rounded up.
- * INT_MAX if there is none, or it cannot be read. */
+ * INT_MAX if there is none, or it may not be read; -errno for want of memory or an fd. */
 int cp_cgroup_cpus(cp_open_fn *open_file);
 
 #endif

@@ -52,6 +52,8 @@ int cp_usable_cpus(void) {
     uint16_t cpus[CP_MAX_THREADS];
     int allowed = allowed_cpus(cpus);
     errno = saved_errno;
+    if (quota < 0)
+        return quota;
 
     count = CP_MAX(CP_MIN(allowed, quota), 1);
     cp_poke(&known, count);
@@ -101,8 +103,8 @@ static CP_COLD int64_t read_setting(enum cp_setting which) {
     const struct cp_setting_rule *rule = cp_setting_rule(which);
     const char *text = secure_getenv(rule->name);
     int64_t value = which == CP_SET_PIN ? read_pinning(text) : cp_setting_parse(which, text, NULL);
-    if (value == CP_SETTING_AUTO)
-        value = cp_usable_cpus();
+    if (value == CP_SETTING_AUTO && (value = cp_usable_cpus()) < 0)
+        return value;
 
     int64_t earlier = 0;
     if (!atomic_compare_exchange_strong(&values[which], &earlier, value + 1))

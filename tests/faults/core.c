@@ -155,8 +155,10 @@ static bool host_loop(void) {
 
 static bool pool_within_quota(void) {
     co_pool_t *pool;
-    if (ok(co_pool_create(&pool, NULL)))
+    if (ok(co_pool_create(&pool, NULL))) {
+        require(co_pool_threads(pool) == 1);
         co_pool_free(pool);
+    }
     return untroubled();
 }
 
