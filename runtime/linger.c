@@ -39,25 +39,30 @@ static int spin(struct cp_env *env, struct cp_coro *co) {
     return result;
 }
 
-int cp_linger(struct cp_env *env, struct cp_coro *co) {
+/* Returns whether the wait is over. Apart from cp_linger, whose frame may stay while it is parked.
+ */
+static CP_NOINLINE bool linger(struct cp_env *env, struct cp_coro *co) {
     if (!worthwhile(env, co))
-        return cp_switch(co, cp_successor(env, co));
+        return false;
     void *item = co->waiter.data; /* the waker is about to take that cache line */
     co->no_park++;                /* a signal handler must not wait inside this wait */
     int result = spin(env, co);
     co->no_park--;
     if (result == CP_LINGERING)
-        return cp_switch(co, cp_successor(env, co));
+        return false;
 
-    cp_prefetch_to_write(co);
-    cp_prefetch_to_write(&co->waiter);
+    cp_waiter_prefetch(&co->waiter);
     if (result == CP_HAS_WORD) {
         memcpy(item, &co->word, sizeof co->word);
-        result = 0;
+        cp_poke(&co->result, 0);
     }
     cp_wait_tidy(env, co);
     cp_poke(&co->state, CP_RUNNING);
     cp_spin_record(&env->lingers, true);
     env->budget--;
-    return result;
+    return true;
+}
+
+int cp_linger(struct cp_env *env, struct cp_coro *co) {
+    return linger(env, co) ? cp_peek(&co->result) : cp_switch(co, cp_successor(env, co));
 }

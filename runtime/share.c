@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-enum { FIRST_IMAGE = CP_NEW_CONTEXT_SIZE, RED_ZONE = 128 };
+enum { FIRST_IMAGE = CP_NEW_CONTEXT_SIZE, LARGE_IMAGE = 1024, RED_ZONE = 128 };
 
 static size_t set_bytes(unsigned count) {
     return sizeof(struct cp_shares) + count * sizeof(struct cp_share);
@@ -87,13 +87,14 @@ void cp_share_prepare(struct cp_coro *co, void (*entry)(void *)) {
     char *sp = cp_context_make(context + sizeof context, entry, co);
     size_t used = (size_t)(context + sizeof context - sp);
     cp_share_vacate(co);
-    memcpy(co->image, sp, used);
+    memcpy(cp_image_frames(co, used), sp, used);
     co->sp = co->share->top - used;
 }
 
 /* A switch cannot fail, so without memory it can only wait for some. */
 static CP_NOINLINE void resize_image(struct cp_coro *co, size_t used) {
-    size_t room = CP_MAX((used + 15) / 16 * 16, (size_t)FIRST_IMAGE);
+    size_t unit = used < LARGE_IMAGE ? 16 : CP_CACHE_LINE;
+    size_t room = CP_MAX((used + unit - 1) / unit * unit, (size_t)FIRST_IMAGE);
     char *image = cp_alloc(room);
     if (!image && used <= co->stack_size)
         return;
@@ -115,7 +116,7 @@ static void evict(struct cp_coro *co) {
     if (used > co->stack_size || co->stack_size > 4 * used + 4096)
         resize_image(co, used);
     cp_note_plain_bytes(co->sp, used);
-    memcpy(co->image, co->sp, used);
+    memcpy(cp_image_frames(co, used), co->sp, used);
 }
 
 void cp_share_occupy(struct cp_coro *co) {
@@ -128,5 +129,5 @@ void cp_share_occupy(struct cp_coro *co) {
     size_t used = (size_t)(share->top - (char *)co->sp);
     cp_note_plain_bytes(share->stack, (size_t)(share->top - share->stack));
     cp_note_frames_gone((char *)co->sp - RED_ZONE, used + RED_ZONE);
-    memcpy(co->sp, co->image, used);
+    memcpy(co->sp, cp_image_frames(co, used), used);
 }

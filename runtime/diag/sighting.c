@@ -83,8 +83,8 @@ static struct cp_frames frames_from(const struct cp_coro *co, const struct cp_co
     if (record->flags & CP_SHARED)
         cp_glance(&occupant, &record->share->occupant, sizeof occupant);
     if (occupant != co) {
-        frames.bytes = record->image;
         frames.size = CP_MIN(frames.size, (size_t)record->stack_size);
+        frames.bytes = cp_image_frames(record, frames.size);
     }
     return frames;
 }

@@ -9,7 +9,7 @@ import time
 import page
 import programs
 import sharing
-from plan import NAMES, NOISY, Workload
+from plan import NAMES, TURNS, Workload
 from programs import Failed
 from results import Result, as_text
 from workloads import ALL, GROUPS
@@ -77,7 +77,7 @@ def measure(results: list[Result], ready: set[str], turns: int, shrink: int) -> 
     for step, (turn, result, order) in enumerate(steps, 1):
         start = time.monotonic()
         run_turn(result, turn, order, shrink)
-        print(f"[{step}/{len(steps)}] round {turn // NOISY + 1}: {result.workload.name},"
+        print(f"[{step}/{len(steps)}] round {turn // TURNS + 1}: {result.workload.name},"
               f" {time.monotonic() - start:.1f} s", file=sys.stderr)
 
 
@@ -95,7 +95,7 @@ def bench(options: argparse.Namespace) -> bool:
                if not options.only or peer in options.only}
     versions = programs.build(wanted)
     results = [Result(workload) for workload in workloads]
-    measure(results, set(versions), options.rounds * NOISY, 100 if options.smoke else 1)
+    measure(results, set(versions), options.rounds * TURNS, 100 if options.smoke else 1)
 
     print(as_text(results))
     for result in results:

@@ -7,7 +7,7 @@ import drivers
 NAMES = {"copool": "copool", "static": "copool static", "kv": "copool", "boost": "Boost",
          "tokio": "tokio", "go": "Go", "libuv": "libuv", "bare": "bare", "redis": "Redis"}
 ONE_CPU, TWO_CPUS = "0", "0,1"
-NOISY = 3
+TURNS = 9  # in a round
 
 
 @dataclass(frozen=True)
@@ -38,23 +38,23 @@ class Workload:
     driver: Callable[[drivers.Job], drivers.Metrics] = drivers.alone
     needs: tuple[str, ...] = ()  # the driver's tools
     once: bool = False  # one round only: a count that does not vary, or a run of several seconds
-    noisy: bool = False  # copool and the peers that its goals name take NOISY times the rounds
+    repeats: int = 1  # 3 or 9 for a noisy goal: how often a round runs copool and the goal's peers
 
     @property
     def ours(self) -> str:
         return next(iter(self.sizes))
 
     def turn(self, number: int) -> list[str]:
-        """Who runs, in order, in one of the NOISY turns that make each round.
+        """Who runs, in order, in one of the TURNS that make each round.
 
         The peers that the goals name run next to copool. Every other turn goes backwards, so that
         no program always runs first.
         """
         named = {goal.peer for figure in self.figures for goal in figure.goals}
         peers = sorted(list(self.sizes)[1:], key=lambda peer: peer not in named)
-        if (self.once and number) or (number % NOISY and not self.noisy):
+        if (self.once and number) or number % (TURNS // self.repeats):
             return []
-        if number % NOISY:
+        if number % TURNS:
             peers = [peer for peer in peers if peer in named]
         order = [*peers[:1], self.ours, *peers[1:]]
         return order[::-1] if number % 2 else order

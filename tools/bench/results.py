@@ -4,7 +4,7 @@ import textwrap
 from dataclasses import dataclass, field
 
 from drivers import Metrics
-from plan import NAMES, NOISY, Figure, Goal, Group, Workload
+from plan import NAMES, Figure, Goal, Group, Workload
 from workloads import GROUPS
 
 HEADER = ["Workload", "Unit", "copool", "Beside (copool ÷ it)", "Goal"]
@@ -99,7 +99,7 @@ def wrapped(text: str) -> str:
 
 def description(workload: Workload) -> str:
     return (workload.text + (". One round" if workload.once else "")
-            + (f". {NOISY} times the rounds for the goal" if workload.noisy else ""))
+            + (f". {workload.repeats} times the rounds for the goal" if workload.repeats > 1 else ""))
 
 
 def as_markdown(results: list[Result]) -> str:

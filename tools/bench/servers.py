@@ -51,8 +51,9 @@ def check_http(port: int) -> None:
             raise Failed("the server gave a wrong response")
 
 
-def wrk_command(job: Job, port: int) -> list[str]:
-    return ["taskset", "-c", "1", "wrk", "-t1", f"-c{job.k}", "-d1s", f"http://{HOST}:{port}/"]
+def wrk_command(job: Job, port: int, seconds: int = 1) -> list[str]:
+    return ["taskset", "-c", "1", "wrk", "-t1", f"-c{job.k}", f"-d{seconds}s",
+            f"http://{HOST}:{port}/"]
 
 
 def requests_made(printed: str) -> int:
@@ -62,12 +63,12 @@ def requests_made(printed: str) -> int:
     return int(found[1])
 
 
-def wrk(job: Job) -> Metrics:
+def wrk(seconds: int, job: Job) -> Metrics:
     """A server's CPU time for each request on K keep-alive connections."""
     with serving(job.command()) as (pid, port):
         check_http(port)
         before = cpu_us(pid)
-        requests = requests_made(finish(wrk_command(job, port)))
+        requests = requests_made(finish(wrk_command(job, port, seconds)))
         return {"cpu": (cpu_us(pid) - before) / requests}
 
 

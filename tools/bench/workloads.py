@@ -27,7 +27,8 @@ def same(n: int, programs: str) -> dict[str, int]:
 def http(name: str, text: str, entry: str, programs: str, *goals: Goal, k: int = 100,
          **entries: str) -> Workload:
     return Workload(name, text, entry, same(1, programs), cpu_us(*goals), k=k, entries=entries,
-                    driver=servers.wrk, needs=("wrk",), noisy=bool(goals))
+                    driver=partial(servers.wrk, 3 if goals else 1), needs=("wrk",),
+                    repeats=3 if goals else 1)
 
 
 def traffic(name: str, text: str, entry: str, n: int) -> Workload:
@@ -67,7 +68,7 @@ GOALS = [
              "chan_pinned",
              dict(copool=300_000, bare=2 * M, boost=20_000, tokio=20_000, go=10_000),
              ns(Goal(1 / 10, "boost"), Goal(3, "bare")), TWO_CPUS, entries={"bare": "spin"},
-             noisy=True),
+             repeats=3),
     Workload("mpmc", "4 producers, 4 consumers, capacity 1024, two threads; per message. tokio has"
              " no such channel, so its consumers share a receiver under a mutex", "mpmc",
              dict(copool=8 * M, go=4 * M, tokio=M, boost=M), ns(Goal(1 / 2, "go")), TWO_CPUS, 4),
@@ -77,10 +78,10 @@ GOALS = [
              TWO_CPUS, 100),
     Workload("submit", "A plain thread submits tasks to a worker on another CPU; per task",
              "submit", dict(copool=3 * M, libuv=2 * M, tokio=M // 2, boost=M // 2),
-             ns(Goal(1 / 2, "libuv")), TWO_CPUS, noisy=True),
+             ns(Goal(1 / 2, "libuv")), TWO_CPUS, repeats=3),
     Workload("wake", "From a submission until a sleeping worker runs it; bare is an eventfd",
-             "wake", same(200, "copool bare libuv tokio boost"),
-             [Figure("p50", "median µs", (Goal(1.15, "bare"),))], TWO_CPUS, noisy=True),
+             "wake", same(100, "copool bare libuv tokio boost"),
+             [Figure("p50", "median µs", (Goal(1.15, "bare"),))], TWO_CPUS, repeats=9),
     Workload("skynet", "A fork-join tree, ten wide, with a million leaves, on two threads",
              "skynet", same(M, "copool tokio go boost"),
              [Figure("time", "ms", (Goal(1 / 8, "tokio"),)),
@@ -196,7 +197,7 @@ SIZES = [
 
 def shared_lines(name: str, n: int, programs: str = "copool") -> Workload:
     return replace(goal_workload(name), name=f"{name}-lines", text=f"{name}, counted",
-                   sizes=same(n, programs), driver=sharing.lines, needs=("counter",), noisy=False,
+                   sizes=same(n, programs), driver=sharing.lines, needs=("counter",), repeats=1,
                    figures=[Figure("writes", "shared writes"), Figure("reads", "shared reads")])
 
 

@@ -151,7 +151,7 @@ class Graft(gdb.unwinder.Unwinder):  # type: ignore[misc]
         self.moved = range(0)
         if coroutine.shared and record["share"]["occupant"] != record:
             self.moved = range(self.context, int(record["share"]["top"]))
-            self.context = int(record["image"])
+            self.context = int(record["image"]) + int(record["stack_size"]) - len(self.moved)
 
     def read(self, frame: gdb.Frame | gdb.PendingFrame, register: str) -> int:
         return int(frame.read_register(register).cast(self.word))
