@@ -58,6 +58,15 @@ static size_t pool_bytes(int threads) {
     return sizeof(struct co_pool) + (size_t)threads * sizeof(struct cp_worker);
 }
 
+/* COPOOL_PIN=1 and =0 are easily typed for on and off. */
+static void warn_of_one_cpu(const struct co_pool *pool) {
+    static atomic_bool warned;
+    if (pool->threads > 1 && cp_setting(CP_SET_PIN) == 1 && !atomic_exchange(&warned, true))
+        cp_log("COPOOL_PIN puts all %d workers on CPU %d. A digit there is a CPU; the switch is "
+               "on or off",
+               pool->threads, cp_setting_pin_cpu(0));
+}
+
 static int configure(const co_pool_opts_t *opts, struct co_pool **made) {
     int64_t threads = opts->threads ? opts->threads : cp_setting(CP_SET_THREADS);
     if (!opts->threads && threads < 0)
@@ -78,6 +87,7 @@ static int configure(const co_pool_opts_t *opts, struct co_pool **made) {
     memcpy(pool->name, name, strnlen(name, sizeof pool->name - 1));
     int64_t cores = cp_setting(CP_SET_PIN) ? cp_setting(CP_SET_PIN) : cp_usable_cpus();
     pool->core_each = threads <= cores;
+    warn_of_one_cpu(pool);
     cp_poke(&pool->watcher, CP_WATCH_NONE);
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->progress, NULL);

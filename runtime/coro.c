@@ -1,7 +1,7 @@
-/* Making and freeing coroutines. A freed one with a private stack waits in its env's cache. */
+/* Making and freeing coroutines. */
 #include "runtime/coro.h"
 
-#include "runtime/loop.h"
+#include "runtime/cache.h"
 #include "runtime/memory.h"
 #include "runtime/share.h"
 #include "runtime/switch.h"
@@ -11,16 +11,8 @@ enum {
      * leave half of the first page to frames. */
     STAGGER_LINES = 32,
     SPREAD_RECORDS = 1 << 14,
-    ALIGNED_RECORDS = 1 << 17,
-    IDLE_KEEP = 16,
-    IDLE_KEEP_BYTES = 2 << 20,
-    GUEST_KEEP = 4096,  /* beyond the env's own: stacks that came by migration */
-    LOOPLESS_KEEP = 64, /* where no loop runs, nothing would trim the cache */
-    TRIM_BATCH = 256,
-    BURST = 1024 /* coroutines that end before the allocator is asked to give memory back */
+    ALIGNED_RECORDS = 1 << 17
 };
-
-#define TRIM_PERIOD (500 * CP_MS)
 
 /* A record begins at a cache line, unless there are so many that memory matters more. While all may
  * fit in the cache, it takes an odd number of lines, so that their first lines use every set. */
@@ -84,7 +76,7 @@ static struct cp_coro *allocate(size_t stack_size, struct cp_shares *shares, str
     return error == -EBUSY ? allocate(shares->stack_size, NULL, env) : NULL;
 }
 
-static void destroy(struct cp_env *env, struct cp_coro *co) {
+void cp_coro_destroy(struct cp_env *env, struct cp_coro *co) {
     if (env)
         cp_coro_unlink(env, co);
     if (env && env->stacks.made && !(co->flags & CP_SHARED))
@@ -95,48 +87,20 @@ static void destroy(struct cp_env *env, struct cp_coro *co) {
     else
         cp_stack_give(co->arena, co->stack);
     cp_free(co, co->size);
-}
-
-static struct cp_coro *bin_pop(struct cp_stack_bin *bin) {
-    struct cp_coro *co = bin->first;
-    bin->first = co->next;
-    bin->count--;
-    bin->unused = CP_MIN(bin->unused, bin->count);
-    return co;
-}
-
-static struct cp_stack_bin *bin_find(struct cp_env *env, size_t size) {
-    for (struct cp_stack_bin *bin = env->stacks.bins; bin < env->stacks.bins + CP_CACHED_SIZES;
-         bin++)
-        if (bin->size == size)
-            return bin;
-    return NULL;
-}
-
-static CP_NOINLINE struct cp_stack_bin *bin_assign(struct cp_env *env, uint32_t size) {
-    for (struct cp_stack_bin *bin = env->stacks.bins; bin < env->stacks.bins + CP_CACHED_SIZES;
-         bin++) {
-        if (!bin->count) {
-            bin->size = size;
-            bin->keep = CP_MIN((uint32_t)IDLE_KEEP, IDLE_KEEP_BYTES / size);
-            return bin;
-        }
-    }
-    return NULL;
+    if (env)
+        cp_cache_count_ended(env);
 }
 
 struct cp_coro *cp_coro_create(struct cp_env *env, size_t stack_size, struct cp_shares *shares) {
-    struct cp_stack_bin *bin = shares ? NULL : bin_find(env, stack_size);
-    struct cp_coro *co;
-    if (bin && bin->count) {
-        co = bin_pop(bin);
+    struct cp_coro *co = shares ? NULL : cp_cache_take(env, stack_size);
+    if (co) {
         co->flags = 0;
     } else {
         if (!(co = allocate(stack_size, shares, env)))
             return NULL;
         co->waiter.co = co;
         cp_poke(&co->env, env);
-        cp_poke(&co->state, CP_NEW);
+        cp_poke(&co->state, CP_NEW); /* before a dump can see it */
         cp_coro_link(env, co);
     }
     cp_poke(&co->state, CP_NEW);
@@ -160,45 +124,11 @@ void cp_coro_prepare(struct cp_coro *co, void (*entry)(void *)) {
     co->sp = cp_context_make(stack + size - (size > 8192 ? stagger * CP_CACHE_LINE : 0), entry, co);
 }
 
-static void schedule_trim(struct cp_env *env) {
-    if (env->stacks.trim_at == CO_NEVER) {
-        env->stacks.trim_at = cp_now() + TRIM_PERIOD;
-        cp_loop_timer_added(env);
-    }
-}
-
-/* The coroutine may still be running: only this thread takes from the cache, and later. */
-static bool cache(struct cp_env *env, struct cp_coro *co) {
-    if ((co->flags & CP_SHARED) || cp_peek(&cp_stacks_scarce))
-        return false;
-    struct cp_stack_bin *bin = bin_find(env, co->stack_size);
-    if (!bin && !(bin = bin_assign(env, co->stack_size)))
-        return false;
-    if (bin->count >= bin->keep) {
-        size_t most = env->loops ? env->stacks.made + GUEST_KEEP
-                                 : CP_MIN((uint32_t)LOOPLESS_KEEP, 4 * bin->keep);
-        if (bin->count >= most)
-            return false;
-        schedule_trim(env);
-    }
-    co->flags = CP_CARRIER;
-    co->next = bin->first;
-    bin->first = co;
-    bin->count++;
-    return true;
-}
-
-static void discard(struct cp_env *env, struct cp_coro *co) {
-    destroy(env, co);
-    if (env && ++env->stacks.ended >= BURST)
-        schedule_trim(env);
-}
-
 void cp_coro_free(struct cp_env *env, struct cp_coro *co) {
     cp_poke(&co->state, CP_DONE);
     cp_locals_destroy(co);
-    if (!env || !cache(env, co))
-        discard(env, co);
+    if (!env || !cp_cache_put(env, co))
+        cp_coro_destroy(env, co);
 }
 
 void cp_coro_exit(struct cp_coro *co, bool release) {
@@ -207,39 +137,9 @@ void cp_coro_exit(struct cp_coro *co, bool release) {
     cp_poke(&co->state, CP_DONE);
     if (co->flags & CP_SHARED)
         cp_share_vacate(co);
-    if (release && !cache(env, co))
-        cp_switch_via(co, to, discard);
+    if (release && !cp_cache_put(env, co))
+        cp_switch_via(co, to, cp_coro_destroy);
     else
         cp_switch(co, to);
     __builtin_unreachable();
-}
-
-void cp_cache_trim(struct cp_env *env) {
-    struct cp_stack_cache *stacks = &env->stacks;
-    unsigned freed = 0;
-    bool surplus = false;
-    for (struct cp_stack_bin *bin = stacks->bins; bin < stacks->bins + CP_CACHED_SIZES; bin++) {
-        while (bin->unused > 0 && bin->count > bin->keep) {
-            if (++freed > TRIM_BATCH)
-                return; /* still due: the next turn goes on */
-            bin->unused--;
-            discard(env, bin_pop(bin));
-        }
-    }
-    for (struct cp_stack_bin *bin = stacks->bins; bin < stacks->bins + CP_CACHED_SIZES; bin++) {
-        bin->unused = bin->count;
-        surplus |= bin->count > bin->keep;
-    }
-    stacks->trim_at = surplus ? env->now + TRIM_PERIOD : CO_NEVER;
-    if (!surplus && stacks->ended >= BURST) {
-        stacks->ended = 0;
-        cp_memory_trim();
-    }
-}
-
-void cp_cache_empty(struct cp_env *env) {
-    for (struct cp_stack_bin *bin = env->stacks.bins; bin < env->stacks.bins + CP_CACHED_SIZES;
-         bin++)
-        while (bin->count)
-            destroy(env, bin_pop(bin));
 }

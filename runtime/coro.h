@@ -177,12 +177,11 @@ void cp_coro_release(struct cp_coro *co);
 char *cp_coro_stack(const struct cp_coro *co, size_t *size);
 /* Frees a coroutine that is in no queue and not running. `env` is its env, or NULL. */
 void cp_coro_free(struct cp_env *env, struct cp_coro *co);
+/* Its last step, unless the cache takes the coroutine. */
+void cp_coro_destroy(struct cp_env *env, struct cp_coro *co);
 /* Adds the coroutine to the env's list, or takes it out. */
 void cp_coro_link(struct cp_env *env, struct cp_coro *co);
 void cp_coro_unlink(struct cp_env *env, struct cp_coro *co);
-/* Frees the cached coroutines that were not needed lately, or all of them. */
-void cp_cache_trim(struct cp_env *env);
-void cp_cache_empty(struct cp_env *env);
 
 enum { CP_CREDIT = 65 };
 

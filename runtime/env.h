@@ -8,6 +8,7 @@
 #ifndef CP_RUNTIME_ENV_H
 #define CP_RUNTIME_ENV_H
 
+#include "runtime/cache.h"
 #include "runtime/coro.h"
 #include "runtime/observer.h"
 #include "runtime/spinlock.h"

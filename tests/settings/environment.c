@@ -90,6 +90,18 @@ Test(environment, a_pin_list_is_dealt_to_every_worker) {
     co_pool_free(pool);
 }
 
+Test(environment, a_lone_digit_that_pins_several_workers_to_one_cpu_is_logged_once) {
+    char digit[16];
+    snprintf(digit, sizeof digit, "%d", last_allowed_cpu());
+    setenv("COPOOL_PIN", digit, 1);
+    log_capture();
+    co_pool_free(pool_of(1));
+    expect_eq(log_count(""), 0);
+    co_pool_free(pool_of(3));
+    co_pool_free(pool_of(3));
+    expect_eq(log_count("COPOOL_PIN puts all 3 workers on CPU"), 1);
+}
+
 Test(environment, pin_on_gives_each_worker_a_cpu_of_its_own) {
     setenv("COPOOL_PIN", "on", 1);
     cpu_set_t left = affinity();
