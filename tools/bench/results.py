@@ -98,8 +98,8 @@ def wrapped(text: str) -> str:
 
 
 def description(workload: Workload) -> str:
-    return (workload.text + (". One round" if workload.once else "")
-            + (f". {workload.repeats} times the rounds for the goal" if workload.repeats > 1 else ""))
+    repeats = f". {workload.repeats} times the rounds for the goal" if workload.repeats > 1 else ""
+    return workload.text + (". One round" if workload.once else "") + repeats
 
 
 def as_markdown(results: list[Result]) -> str:
