@@ -71,12 +71,42 @@ struct cp_coro *cp_thread_enter(void) {
     return main;
 }
 
+#ifdef CP_ASAN
+/* AddressSanitizer allocates while a thread starts, and a fork meanwhile would leave its allocator
+ * locked in the child. The program cannot know of our threads, so we wait for that to be over. */
+struct start {
+    void *(*fn)(void *);
+    void *arg;
+    atomic_bool done;
+};
+
+static void *announce_start(void *arg) {
+    struct start *start = arg;
+    void *(*fn)(void *) = start->fn;
+    arg = start->arg;
+    atomic_store(&start->done, true);
+    return fn(arg);
+}
+
+static int create(pthread_t *thread, void *(*fn)(void *), void *arg) {
+    struct start start = {fn, arg, false};
+    int error = pthread_create(thread, NULL, announce_start, &start);
+    while (!error && !atomic_load(&start.done))
+        sched_yield();
+    return error;
+}
+#else
+static int create(pthread_t *thread, void *(*fn)(void *), void *arg) {
+    return pthread_create(thread, NULL, fn, arg);
+}
+#endif
+
 int cp_thread_create(pthread_t *thread, const char *name, void *(*fn)(void *), void *arg) {
     sigset_t all;
     sigset_t mask;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &mask);
-    int error = pthread_create(thread, NULL, fn, arg);
+    int error = create(thread, fn, arg);
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
     if (error)
         return -error;

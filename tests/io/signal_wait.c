@@ -90,12 +90,19 @@ static void wait_in_child(void *unused) {
     wait_with_all_threads_blocking(unused);
 }
 
-Test(signal_wait, a_forked_child_has_none_pending_and_can_wait) {
+static void fork_with_one_pending(void *delay) {
+    try_signal(SIGUSR1); /* starts a thread of the library */
+    require(raise(SIGUSR1) == 0);
+    for (int64_t end = co_now() + as_number(delay); co_now() < end;)
+        continue;
+    require(succeeds_in_child(wait_in_child, NULL));
+    require(try_signal(SIGUSR1) == SIGUSR1);
+}
+
+Test(signal_wait, a_child_forked_at_any_moment_has_none_pending_and_can_wait) {
     SKIP_IN("tsan aarch64", "no threads in the child of a threaded process");
-    try_signal(SIGUSR1);
-    raise_here(as_pointer(SIGUSR1));
-    cr_expect(succeeds_in_child(wait_in_child, NULL));
-    expect_eq(try_signal(SIGUSR1), SIGUSR1);
+    for (intptr_t ns = 0; ns < 200000; ns += in_mode("valgrind") ? 100000 : 1000)
+        cr_assert(succeeds_in_child(fork_with_one_pending, as_pointer(ns)));
 }
 
 Test(signal_wait, cancellation_ends_it) {
