@@ -8,7 +8,7 @@ test_packages=(libcriterion-dev groff-base gdb python3 clang redis-server redis-
 bench_packages=(python3 libboost-fiber-dev libboost-context-dev libuv1-dev cargo librust-tokio-dev
     librust-libc-dev wrk redis-server redis-tools)
 lint_packages=(clang-format clang-tidy shellcheck flake8 mypy libcriterion-dev libpq-dev
-    libmariadb-dev libcurl4-openssl-dev libssl-dev valgrind)
+    libmariadb-dev libcurl4-openssl-dev libssl-dev libuv1-dev valgrind)
 
 # On Debian's kin, perf comes in a package that is named after the running kernel.
 perf_package() {
