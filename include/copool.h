@@ -314,8 +314,8 @@ int co_net_peer_address(int fd, char *buf, size_t size);
 /** run a task for each connection
  *
  * co_net_serve accepts on `listener`, which it takes over, spreads the handlers over the workers,
- * and closes each fd when its handler returns. At `max_conns`, or out of fds or stacks, it pauses
- * and drops no client.
+ * and closes each fd when its handler returns, unless co_close or a hooked call has closed it. At
+ * `max_conns`, or out of fds or stacks, it pauses and drops no client.
  *
  * It stops when its caller is cancelled or passes its deadline, or the pool shuts down. It then
  * closes the listener, gives the handlers up to `grace`, cancels them, waits, and returns 0. A

@@ -24,6 +24,12 @@
 
 enum { IDLE_QUEUES = 64 };
 
+/* The program may close it too, after which the number may be another fd's. */
+struct owned_fd {
+    int fd; /* -1: it was closed out of the hooks' sight */
+    unsigned generation;
+};
+
 struct server {
     /* Who waits for input or a stop, by env, so that workers share no lock on each request. */
     struct {
@@ -41,7 +47,7 @@ struct server {
     co_sem_t nudge;
     struct cp_pool_watch watch;
     co_spawn_opts_t spawn;
-    int listener;     /* -1 once someone else has closed it */
+    struct owned_fd listener;
     bool set_nodelay; /* connections do not inherit it from the listener */
     int64_t retry_in;
     int64_t quiet_until; /* no shortage is logged before this time */
@@ -50,8 +56,21 @@ struct server {
 struct connection {
     struct cp_local local;
     struct server *server;
-    int fd;
+    struct owned_fd client;
 };
+
+static struct owned_fd own(int fd) {
+    return (struct owned_fd){fd, cp_io_generation(fd)};
+}
+
+static bool is_open(struct owned_fd owned) {
+    return owned.fd >= 0 && cp_io_generation(owned.fd) == owned.generation;
+}
+
+static void close_once(struct owned_fd owned) {
+    if (is_open(owned))
+        co_close(owned.fd);
+}
 
 /* Handlers */
 
@@ -64,8 +83,8 @@ static void *run_handler(void *arg) {
     struct server *server = connection->server;
     cp_local_add(cp_self(), &connection->local, free_connection);
     cp_self()->task_fn = (co_fn_t)(void (*)(void))server->handler; /* what logs and dumps name */
-    server->handler(connection->fd, server->arg);
-    co_close(connection->fd);
+    server->handler(connection->client.fd, server->arg);
+    close_once(connection->client);
 
     /* Lower `live` before loading `paused`. Pairs with the store-then-load in wait_for_room();
      * otherwise the acceptor could sleep on a slot that is free. */
@@ -151,7 +170,7 @@ static int spawn_handler(struct server *server, int fd) {
     struct connection *connection = cp_alloc(sizeof *connection);
     if (!connection)
         return -ENOMEM;
-    *connection = (struct connection){.server = server, .fd = fd};
+    *connection = (struct connection){.server = server, .client = own(fd)};
     int error = cp_spawn_spread(&server->spawn, run_handler, connection);
     if (error)
         free_connection(&connection->local);
@@ -180,14 +199,14 @@ static int hand_over(struct server *server, int fd) {
 
 /* Returns 0 to go on, -ESHUTDOWN to stop, or an error that will not pass. */
 static int accept_one(struct server *server) {
-    int error = wait_for_input(server, server->listener);
-    int fd = error ? error : cp_io_accept(server->listener, NULL, NULL, SOCK_CLOEXEC);
+    int error = is_open(server->listener) ? wait_for_input(server, server->listener.fd) : -EBADF;
+    int fd = error ? error : cp_io_accept(server->listener.fd, NULL, NULL, SOCK_CLOEXEC);
     if (fd >= 0)
         return hand_over(server, fd);
     switch (-fd) {
     case EBADF:
     case ENOTSOCK:
-        server->listener = -1;
+        server->listener.fd = -1;
         return -EBADF;
     case EINVAL: /* shutdown(2) ended the listening */
     case ESHUTDOWN:
@@ -227,14 +246,10 @@ static int get_option(int fd, int level, int name) {
 /* The listener must not block: where processes share it, another may take the client between the
  * wait and the accept, and a stop would go unnoticed. */
 static int prepare_listener(struct server *server) {
-    server->set_nodelay = get_option(server->listener, IPPROTO_TCP, TCP_NODELAY) == 0;
-    int flags = fcntl(server->listener, F_GETFL);
-    return flags < 0 || fcntl(server->listener, F_SETFL, flags | O_NONBLOCK) < 0 ? -errno : 0;
-}
-
-static void close_listener(struct server *server) {
-    if (server->listener >= 0)
-        co_close(server->listener);
+    int fd = server->listener.fd;
+    server->set_nodelay = get_option(fd, IPPROTO_TCP, TCP_NODELAY) == 0;
+    int flags = fcntl(fd, F_GETFL);
+    return flags < 0 || fcntl(fd, F_SETFL, flags | O_NONBLOCK) < 0 ? -errno : 0;
 }
 
 /* The pool whose shutdown stops the serve: the one that its handlers will count in. */
@@ -260,11 +275,11 @@ static int serve(struct server *server, int64_t grace) {
     if (!error && pool)
         error = cp_pool_watch(pool, &server->watch);
     if (error) {
-        close_listener(server);
+        close_once(server->listener);
         return error;
     }
     error = accept_until_stopped(server);
-    close_listener(server);
+    close_once(server->listener);
     stop(&server->watch);
     drain(server, grace);
     if (pool)
@@ -304,7 +319,7 @@ int co_net_serve(int listener, const co_serve_opts_t *opts, void (*handler)(int 
     server->watch.stop = stop;
     server->spawn = opts->spawn;
     server->spawn.group = &server->handlers;
-    server->listener = listener;
+    server->listener = own(listener);
     server->retry_in = FIRST_RETRY;
 
     int error = serve(server, opts->grace);

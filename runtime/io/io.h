@@ -11,6 +11,9 @@ int cp_io_accept(int fd, struct sockaddr *address, socklen_t *length, int flags)
 /* socket(), with the new fd entered in the table. Close it with co_close. */
 int cp_io_socket(int domain, int type, int protocol);
 
+/* A value that changes when the number is closed, by co_close or by a hook. */
+unsigned cp_io_generation(int fd);
+
 /* Waits until a read or accept on `fd` would not block, and returns 0; or -EBADF, -ENOMEM,
  * -ETIMEDOUT or -ECANCELED. Input wins over a stop.
  *

@@ -37,6 +37,10 @@ int co_close(int fd) {
     return (int)cp_posix(result);
 }
 
+unsigned cp_io_generation(int fd) {
+    return cp_peek(&cp_fd_get(fd)->generation);
+}
+
 /* A coroutine can only wait in its own thread's loop, whichever one it names. */
 int co_poll(stCoEpoll_t *epoll, struct pollfd fds[], nfds_t nfds, int timeout_ms) {
     (void)epoll;

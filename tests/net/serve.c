@@ -28,6 +28,54 @@ Test(serve, each_connection_is_closed_when_its_handler_returns) {
     expect_eq(server.started, count + 1);
 }
 
+/* Closes `fd`, and opens a file under its number. */
+static void close_and_reuse(int fd) {
+    int file = open("/dev/null", O_RDONLY);
+    co_close(fd);
+    require(fcntl(file, F_DUPFD, fd) == fd);
+    co_close(file);
+}
+
+static atomic_int reused;
+
+static void close_own_fd(int fd, void *server) {
+    echo_once(fd, server);
+    close_and_reuse(fd);
+    reused = fd;
+}
+
+Test(serve, a_connection_that_has_been_closed_is_not_closed_again) {
+    struct server server = {.handler = close_own_fd};
+    server_start(&server, 1);
+    served_client_of(&server);
+    wait_until(server.ended);
+    server_stop(&server);
+    cr_expect(is_open(reused));
+}
+
+static void close_the_listener(int fd, void *arg) {
+    struct server *server = arg;
+    close_and_reuse(server->listener);
+    echo_once(fd, server);
+}
+
+Test(serve, a_listener_that_is_closed_during_a_pause_is_not_used_again) {
+    for (int cancelled = 0; cancelled < 2; cancelled++) {
+        struct server server = {.handler = close_the_listener, .opts.max_conns = 1};
+        server_start(&server, 1);
+        int client = client_of(&server);
+        wait_until(server.started);
+        if (cancelled)
+            co_cancel(server.task);
+        else
+            cr_expect(echoes(client));
+        result_of(server.task);
+        expect_eq(server.result, cancelled ? 0 : -EBADF);
+        cr_expect(is_open(server.listener));
+        co_pool_free(server.opts.spawn.pool);
+    }
+}
+
 static void expect_works_until_shutdown(struct server *server) {
     int client = served_client_of(server);
     expect_eq(co_pool_shutdown(server->opts.spawn.pool, AN_HOUR), 0);
