@@ -323,7 +323,8 @@ int co_net_peer_address(int fd, char *buf, size_t size);
  * -ENOTSOCK or -EBADF, and stays open.
  *
  * In a handler, co_net_wait_request parks until there is input and returns 0, or -ESHUTDOWN once
- * serve stops, so that idle clients do not use up the grace. It can be cut short. */
+ * serve stops, so that idle clients do not use up the grace. A connection that has sent nothing yet
+ * counts as idle only when it is a second old. The call can be cut short. */
 typedef struct co_serve_opts {
     co_spawn_opts_t spawn; /* for each handler; `group` must be NULL */
     size_t max_conns;      /* 0: no limit */

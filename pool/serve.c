@@ -22,6 +22,10 @@
 #define LAST_RETRY (64 * CP_MS)
 #define LOG_INTERVAL (60 * CP_SECOND)
 
+/* A client that has just connected is not idle: its request is on the way, and it will not retry as
+ * it would on a connection that it had kept. */
+#define FIRST_REQUEST_WAIT CP_SECOND
+
 enum { IDLE_QUEUES = 64 };
 
 /* The program may close it too, after which the number may be another fd's. */
@@ -57,6 +61,7 @@ struct connection {
     struct cp_local local;
     struct server *server;
     struct owned_fd client;
+    int64_t new_until; /* a stop waits this long for its first request; 0 once that has come */
 };
 
 static struct owned_fd own(int fd) {
@@ -102,11 +107,24 @@ static int wait_for_input(struct server *server, int fd) {
     return error == -ECANCELED && atomic_load(&server->stopping) ? -ESHUTDOWN : error;
 }
 
+static CP_COLD int wait_past_stop(int fd, int64_t until) {
+    int64_t deadline = co_limit_deadline(until);
+    int error = cp_io_wait_readable(fd, NULL, NULL);
+    co_set_deadline(deadline);
+    return error == -ETIMEDOUT || error == -ECANCELED ? -ESHUTDOWN : error;
+}
+
 int co_net_wait_request(int fd) {
     struct cp_local *local = cp_local_find(cp_self(), free_connection);
     if (!local)
         return cp_io_wait_readable(fd, NULL, NULL);
-    return wait_for_input(caa_container_of(local, struct connection, local)->server, fd);
+    struct connection *connection = caa_container_of(local, struct connection, local);
+    int error = wait_for_input(connection->server, fd);
+    if (error == -ESHUTDOWN && connection->new_until)
+        error = wait_past_stop(fd, connection->new_until);
+    if (!error)
+        connection->new_until = 0;
+    return error;
 }
 
 /* Stopping */
@@ -170,7 +188,8 @@ static int spawn_handler(struct server *server, int fd) {
     struct connection *connection = cp_alloc(sizeof *connection);
     if (!connection)
         return -ENOMEM;
-    *connection = (struct connection){.server = server, .client = own(fd)};
+    *connection = (struct connection){
+        .server = server, .client = own(fd), .new_until = cp_after(FIRST_REQUEST_WAIT)};
     int error = cp_spawn_spread(&server->spawn, run_handler, connection);
     if (error)
         free_connection(&connection->local);

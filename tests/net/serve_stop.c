@@ -79,6 +79,27 @@ Test(serve_stop, a_request_that_has_arrived_is_still_offered) {
     expect_eq(server.last_wait, -ESHUTDOWN);
 }
 
+static void *let_others_run(void *arg) {
+    co_sched_yield();
+    return arg;
+}
+
+Test(serve_stop, a_new_connection_gets_a_second_for_its_first_request) {
+    struct server server = {.opts.grace = AN_HOUR};
+    server_start(&server, 1);
+    int64_t began = co_now();
+    int client = client_of(&server), silent = client_of(&server);
+    wait_until(server.started == 2);
+    co_cancel(server.task);
+    wait_for_listener_to_close(&server);
+    result_of(spawn_on(server.opts.spawn.pool, 0, let_others_run, NULL));
+    cr_expect(echoes(client) || co_now() - began >= CO_MS(1000));
+    cr_expect(at_end(silent));
+    cr_expect_geq(co_now() - began, CO_MS(1000));
+    server_stop(&server);
+    expect_eq(server.last_wait, -ESHUTDOWN);
+}
+
 static void read_and_ask_late(int fd, void *server) {
     char bytes[8];
     expect_eq(co_net_wait_request(fd), 0);
