@@ -10,6 +10,7 @@
 #include "runtime/log.h"
 #include "runtime/memory.h"
 #include "runtime/rcu.h"
+#include "runtime/settings.h"
 
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -310,6 +311,9 @@ static bool can_serve(const co_serve_opts_t *opts, bool has_handler, const void 
     if (opts->spawn.group)
         cp_log("co_net_serve keeps its handlers in a group of its own: leave spawn.group NULL, and "
                "put the task that calls it in yours");
+    size_t stack_size = opts->spawn.stack_size;
+    if (stack_size && (stack_size < CP_MIN_STACK || stack_size > CP_MAX_STACK))
+        return false;
     return has_handler && !opts->spawn.group && opts->grace >= 0 &&
            !cp_on_share_stack(cp_self(), arg);
 }

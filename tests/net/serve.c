@@ -174,7 +174,8 @@ Test(serve, bad_arguments_give_errors) {
 
     log_capture();
     co_group_t group = {0};
-    const co_serve_opts_t bad[] = {{.max_conns = 1}, {.grace = -1}, {.spawn.group = &group}};
+    const co_serve_opts_t bad[] = {
+        {.max_conns = 1}, {.grace = -1}, {.spawn.group = &group}, {.spawn.stack_size = 128}};
     for (size_t i = 0; i < COUNT_OF(bad); i++) {
         int listener = loopback_listener();
         expect_eq(co_net_serve(listener, &bad[i], i ? echo_once : NULL, NULL), -EINVAL);
