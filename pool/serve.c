@@ -87,8 +87,10 @@ static void free_connection(struct cp_local *local) {
 static void *run_handler(void *arg) {
     struct connection *connection = arg;
     struct server *server = connection->server;
-    cp_local_add(cp_self(), &connection->local, free_connection);
-    cp_self()->task_fn = (co_fn_t)(void (*)(void))server->handler; /* what logs and dumps name */
+    struct cp_coro *co = cp_self();
+    cp_local_add(co, &connection->local, free_connection);
+    if (!(co->flags & CP_NAMED)) /* logs and dumps then name it by its function */
+        co->task_fn = (co_fn_t)(void (*)(void))server->handler;
     server->handler(connection->client.fd, server->arg);
     close_once(connection->client);
 

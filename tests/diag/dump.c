@@ -80,6 +80,15 @@ Test(dump, names_a_connection_by_its_handler) {
     server_stop(&server);
 }
 
+Test(dump, a_connection_keeps_the_name_that_serve_gives_it) {
+    struct server server = {.opts.spawn.name = "client"};
+    server_start(&server, 1);
+    served_client_of(&server);
+    const char *text = dump_text();
+    cr_expect(strstr(text, "task \"client\""), "%s", text);
+    server_stop(&server);
+}
+
 Test(dump, times_a_wait_from_its_start_though_no_loop_runs) {
     co_init_curr_thread_env();
     usleep(200000);
