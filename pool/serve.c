@@ -222,6 +222,9 @@ static int hand_over(struct server *server, int fd) {
 /* Returns 0 to go on, -ESHUTDOWN to stop, or an error that will not pass. */
 static int accept_one(struct server *server) {
     int error = is_open(server->listener) ? wait_for_input(server, server->listener.fd) : -EBADF;
+    /* The pool may refuse the handler by now. In the backlog the client can reach a successor. */
+    if (!error && atomic_load(&server->stopping))
+        return -ESHUTDOWN;
     int fd = error ? error : cp_io_accept(server->listener.fd, NULL, NULL, SOCK_CLOEXEC);
     if (fd >= 0)
         return hand_over(server, fd);

@@ -143,6 +143,20 @@ Test(serve_stop, shutdown_stops_a_serve_inside_the_pool_without_cancelling) {
     server_stop(&server);
 }
 
+Test(serve_stop, shutdown_leaves_a_waiting_client_to_whoever_shares_the_listener) {
+    struct server server = {.opts.spawn.pool = pool_of(1), .listener = loopback_listener()};
+    int kept = dup(server.listener);
+    stCoRoutine_t *co = start_coroutine(server_run, &server);
+    loopback_connect(kept);
+    struct pollfd backlog = {.fd = kept, .events = POLLIN};
+    require(poll(&backlog, 1, -1) == 1); /* blocks the thread, so serve does not run */
+    expect_eq(co_pool_shutdown(server.opts.spawn.pool, AN_HOUR), 0);
+    wait_until(server.returned);
+    expect_eq(server.started + poll(&backlog, 1, 0), 1);
+    co_release(co);
+    co_pool_free(server.opts.spawn.pool);
+}
+
 Test(serve_stop, the_pools_shorter_grace_wins) {
     struct server server = {.handler = ignore_the_stop, .opts.grace = AN_HOUR};
     server_start(&server, 2);
