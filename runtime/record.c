@@ -82,11 +82,20 @@ static void *allocate(struct cp_records *records) {
     return record;
 }
 
+/* Another core had these cache lines last. Writes in a row take them back side by side, where each
+ * spawn would wait for one in turn: a prefetch does not always make a line writable. */
+static void take_lines(struct cp_magazine *full) {
+    for (unsigned i = 0; i < CP_MAGAZINE_SIZE; i++)
+        *(volatile char *)full->records[i] = 0;
+}
+
 void *cp_record_take_slow(struct cp_records *records) {
     struct cp_magazine *full = pop(&records->full);
     if (full)
         records->full_count--;
-    else if (!(full = withdraw()))
+    else if ((full = withdraw()))
+        take_lines(full);
+    else
         return allocate(records);
 
     if (records->open && records->empty_count < THREAD_LIMIT) {

@@ -39,7 +39,7 @@ CP_INLINE void *cp_record_take(struct cp_records *records) {
     if (CP_UNLIKELY(!records->count))
         return cp_record_take_slow(records);
     unsigned index = --records->count;
-    cp_prefetch_to_write(cp_record_ahead(records)); /* another core may have had it last */
+    cp_prefetch_to_write(cp_record_ahead(records));
     return records->open->records[index];
 }
 
