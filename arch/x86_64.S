@@ -70,12 +70,12 @@ function cp_context_switch
     mov 40(%rsi), %rbx
     mov 48(%rsi), %rbp
     /* Loading MXCSR is cheaper than waiting to compare it; for the x87 word it is the reverse. */
-    ldmxcsr (%rsi)
     movzwl 4(%rsp), %eax
     cmp 4(%rsi), %ax
     jne .Lload_x87
 .Lleave:
     .cfi_remember_state
+    ldmxcsr (%rsi)
     mov %edx, %eax
     lea 64(%rsi), %rsp
     .cfi_def_cfa_offset 0
