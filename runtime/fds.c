@@ -4,6 +4,7 @@
 
 #include "runtime/memory.h"
 
+#include <fcntl.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -28,10 +29,21 @@ static bool replace(int old_fd, int new_fd) {
     return false;
 }
 
+/* A program that starts without the standard fds later puts its own there, or writes to them. */
+static int above_standard(int fd) {
+    if (fd > STDERR_FILENO)
+        return fd;
+    int moved = (int)syscall(SYS_fcntl, fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (moved < 0)
+        moved = -errno;
+    (void)syscall(SYS_close, fd);
+    return moved;
+}
+
 /* Takes the result of the call that made the fd. */
 static int own(int fd) {
-    if (fd < 0)
-        return -errno;
+    if ((fd = fd < 0 ? -errno : above_standard(fd)) < 0)
+        return fd;
     while (!replace(-1, fd)) {
         struct page *page = cp_zalloc(sizeof *page);
         if (!page) {

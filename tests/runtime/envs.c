@@ -45,6 +45,19 @@ Test(envs, the_id_is_zero_while_no_env_can_be_made) {
     cr_expect_neq(co_env_id(), 0);
 }
 
+static void start_without_standard_fds(void *unused) {
+    (void)unused;
+    close(STDIN_FILENO);
+    close(STDOUT_FILENO);
+    require(co_env_id() && co_env_fd() > STDERR_FILENO);
+    int fds[2];
+    require(pipe(fds) == 0 && fds[0] == STDIN_FILENO && fds[1] == STDOUT_FILENO);
+}
+
+Test(envs, its_fds_never_take_the_place_of_standard_ones) {
+    cr_expect(succeeds_in_child(start_without_standard_fds, NULL));
+}
+
 Test(envs, a_thread_with_no_env_waits_without_an_fd_or_a_thread) {
     int fds = open_fd_count(), threads = thread_count();
     co_chan_t *chan = int_chan(0);
