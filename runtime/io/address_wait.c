@@ -187,6 +187,7 @@ void cp_address_notify(const void *address) {
 }
 
 void cp_relay_accept(int signal) {
-    atomic_fetch_or(&relay.signals, UINT64_C(1) << (signal - 1));
-    ring();
+    uint64_t bit = UINT64_C(1) << (signal - 1);
+    if (!(atomic_fetch_or(&relay.signals, bit) & bit))
+        ring();
 }

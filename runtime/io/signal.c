@@ -2,7 +2,6 @@
 #include "runtime/io/address_wait.h"
 
 static atomic_uint pending[NSIG];
-static atomic_bool caught[NSIG];
 static atomic_uintptr_t arrivals; /* of all signals; its address names the wait */
 
 static void count_signal(int signal) {
@@ -32,19 +31,17 @@ static bool is_wanted(const sigset_t *set, int signal) {
            signal != SIGILL && signal != SIGFPE && sigismember(set, signal) == 1;
 }
 
-/* Returns whether the set has a signal that can be waited for. */
+/* At each wait, as the program may have set another action since. Returns whether the set has a
+ * signal that can be waited for. */
 static bool catch_all(const sigset_t *set) {
     const struct sigaction action = {.sa_handler = count_signal,
                                      .sa_flags = SA_RESTART | SA_ONSTACK};
     bool any = false;
     for (int signal = 1; signal < NSIG; signal++) {
-        if (!is_wanted(set, signal))
-            continue;
-        if (!atomic_load(&caught[signal]) && sigaction(signal, &action, NULL) == 0) {
-            atomic_store(&caught[signal], true);
+        if (is_wanted(set, signal) && sigaction(signal, &action, NULL) == 0) {
             cp_relay_accept(signal);
+            any = true;
         }
-        any |= atomic_load(&caught[signal]);
     }
     return any;
 }

@@ -49,6 +49,14 @@ Test(signal_wait, none_is_lost_between_calls) {
     expect_eq(try_signal(SIGTERM), -ETIMEDOUT);
 }
 
+Test(signal_wait, a_signal_whose_action_was_replaced_is_caught_again) {
+    expect_eq(try_signal(SIGTERM), -ETIMEDOUT);
+    (void)signal(SIGTERM, SIG_IGN);
+    expect_eq(try_signal(SIGTERM), -ETIMEDOUT);
+    raise_here(as_pointer(SIGTERM));
+    expect_eq(try_signal(SIGTERM), SIGTERM);
+}
+
 static atomic_int received;
 
 static void *receive_all(void *count) {
