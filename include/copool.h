@@ -320,8 +320,8 @@ int co_net_peer_address(int fd, char *buf, size_t size);
  * It stops when its caller is cancelled or passes its deadline, or the pool shuts down. It then
  * closes the listener, gives the handlers up to `grace`, cancels them, waits, and returns 0. A
  * negative `listener` is returned as it is. An fd that is no listening socket gives -EINVAL,
- * -ENOTSOCK or -EBADF, and stays open. Do not release or reset a coroutine that is inside it: the
- * pool could then never shut down.
+ * -ENOTSOCK or -EBADF, and stays open. If the calling coroutine is released or reset, or its env
+ * closes, the listener is closed and the handlers are cancelled, but not waited for.
  *
  * In a handler, co_net_wait_request parks until there is input and returns 0, or -ESHUTDOWN once
  * serve stops, so that idle clients do not use up the grace. A connection that has sent nothing yet

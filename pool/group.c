@@ -6,13 +6,17 @@
 static CP_NOINLINE void subtract_and_wake(struct cp_group *group, size_t amount) {
     struct cp_spinlock *lock = cp_lock_for(group);
     struct cp_waiter *waiters = NULL;
+    void (*on_empty)(struct cp_group *) = NULL;
     cp_spin_lock(lock);
     if (atomic_fetch_sub(&group->state, amount) == (amount | CP_GROUP_AWAITED)) {
         waiters = cp_waitq_claim_many(&group->waiters, SIZE_MAX);
+        on_empty = group->on_empty;
         atomic_fetch_and(&group->state, ~(size_t)CP_GROUP_AWAITED);
     }
     cp_spin_unlock(lock);
     cp_wait_wake_all(waiters, 0);
+    if (on_empty)
+        on_empty(group);
 }
 
 void cp_group_subtract(struct cp_group *group, size_t count) {
@@ -22,6 +26,15 @@ void cp_group_subtract(struct cp_group *group, size_t count) {
         if (atomic_compare_exchange_weak(&group->state, &state, state - amount))
             return;
     subtract_and_wake(group, amount);
+}
+
+void cp_group_detach(struct cp_group *group, void (*on_empty)(struct cp_group *group)) {
+    cp_spin_lock(cp_lock_for(group));
+    group->on_empty = on_empty;
+    cp_group_add(group);
+    atomic_fetch_or(&group->state, CP_GROUP_AWAITED);
+    cp_spin_unlock(cp_lock_for(group));
+    cp_group_subtract(group, 1);
 }
 
 void cp_group_enrol(struct cp_group *group, struct cp_coro *co) {

@@ -275,8 +275,8 @@ int co_pool_shutdown(co_pool_t *pool, int64_t grace) {
         return -EDEADLK;
     int64_t end = cp_after(CP_MAX(grace, 0));
     refuse_outsiders(pool);
-    if (!poll_until(pool, no_tasks, end)) {
-        error = -ETIMEDOUT;
+    if (!poll_until(pool, unused, end)) {
+        error = no_tasks(pool) ? 0 : -ETIMEDOUT;
         atomic_store(&pool->cancelled, true);
         cp_env_sweep_all();
     }

@@ -109,8 +109,9 @@ int cp_pool_resolve(co_pool_t **pool);
 /* Tasks that were accepted and have not finished. Never too few. */
 uint64_t cp_pool_live(struct co_pool *pool);
 
-/* A detached spawn onto a lightly loaded worker. */
-int cp_spawn_spread(const co_spawn_opts_t *opts, co_fn_t fn, void *arg);
+/* A detached spawn onto a lightly loaded worker. The caller watches the pool, so a shutdown does
+ * not refuse it. */
+int cp_spawn_handler(const co_spawn_opts_t *opts, co_fn_t fn, void *arg);
 
 /* worker.c */
 

@@ -3,7 +3,9 @@
  *   who                      may touch
  *   the caller of serve      everything
  *   handlers, on any thread  `handler`, `arg`, `max_conns`, the atomics, `nudge` and `idle`
- *   the pool's shutdown      what stop() does */
+ *   the pool's shutdown      what stop() does
+ *   the last handler         what retire() does, once the caller has been abandoned */
+#include "pool/group.h"
 #include "pool/pool.h"
 #include "runtime/env.h"
 #include "runtime/io/io.h"
@@ -31,7 +33,7 @@ enum { IDLE_QUEUES = 64 };
 
 /* The program may close it too, after which the number may be another fd's. */
 struct owned_fd {
-    int fd; /* -1: it was closed out of the hooks' sight */
+    int fd; /* -1: none, or it was closed out of the hooks' sight */
     unsigned generation;
 };
 
@@ -52,8 +54,10 @@ struct server {
     co_sem_t nudge;
     struct cp_pool_watch watch;
     co_spawn_opts_t spawn;
+    struct cp_local local; /* of the caller */
     struct owned_fd listener;
-    bool set_nodelay; /* connections do not inherit it from the listener */
+    struct owned_fd held; /* a client that has no handler yet */
+    bool set_nodelay;     /* connections do not inherit it from the listener */
     int64_t retry_in;
     int64_t quiet_until; /* no shortage is logged before this time */
 };
@@ -158,6 +162,23 @@ static void drain(struct server *server, int64_t grace) {
     co_shield_end(deadline);
 }
 
+static void retire(struct cp_group *handlers) {
+    struct server *server = caa_container_of((co_group_t *)handlers, struct server, handlers);
+    if (server->spawn.pool)
+        cp_pool_unwatch(server->spawn.pool, &server->watch);
+    cp_free(server, sizeof *server);
+}
+
+/* The caller was released or reset, or its env has closed, so no one can wait for the handlers. */
+static void abandon(struct cp_local *local) {
+    struct server *server = caa_container_of(local, struct server, local);
+    close_once(server->listener);
+    close_once(server->held);
+    stop(&server->watch);
+    co_group_cancel(&server->handlers);
+    cp_group_detach((struct cp_group *)&server->handlers, retire);
+}
+
 /* Pausing */
 
 static bool is_full(struct server *server) {
@@ -187,13 +208,13 @@ static void sit_out_shortage(struct server *server, const char *step, int error)
 
 /* Accepting */
 
-static int spawn_handler(struct server *server, int fd) {
+static int spawn_handler(struct server *server) {
     struct connection *connection = cp_alloc(sizeof *connection);
     if (!connection)
         return -ENOMEM;
     *connection = (struct connection){
-        .server = server, .client = own(fd), .new_until = cp_after(FIRST_REQUEST_WAIT)};
-    int error = cp_spawn_spread(&server->spawn, run_handler, connection);
+        .server = server, .client = server->held, .new_until = cp_after(FIRST_REQUEST_WAIT)};
+    int error = cp_spawn_handler(&server->spawn, run_handler, connection);
     if (error)
         free_connection(&connection->local);
     return error;
@@ -205,8 +226,9 @@ static int hand_over(struct server *server, int fd) {
         setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     if (server->max_conns)
         atomic_fetch_add(&server->live, 1);
+    server->held = own(fd);
     int error;
-    while ((error = spawn_handler(server, fd)) == -EAGAIN || error == -ENOMEM) {
+    while ((error = spawn_handler(server)) == -EAGAIN || error == -ENOMEM) {
         if (must_stop(server)) {
             error = -ESHUTDOWN;
             break;
@@ -214,7 +236,8 @@ static int hand_over(struct server *server, int fd) {
         sit_out_shortage(server, "start a task", error);
     }
     if (error)
-        co_close(fd);
+        close_once(server->held);
+    server->held.fd = -1;
     server->retry_in = FIRST_RETRY;
     return error;
 }
@@ -222,8 +245,7 @@ static int hand_over(struct server *server, int fd) {
 /* Returns 0 to go on, -ESHUTDOWN to stop, or an error that will not pass. */
 static int accept_one(struct server *server) {
     int error = is_open(server->listener) ? wait_for_input(server, server->listener.fd) : -EBADF;
-    /* The pool may refuse the handler by now. In the backlog the client can reach a successor. */
-    if (!error && atomic_load(&server->stopping))
+    if (!error && atomic_load(&server->stopping)) /* in the backlog it can reach a successor */
         return -ESHUTDOWN;
     int fd = error ? error : cp_io_accept(server->listener.fd, NULL, NULL, SOCK_CLOEXEC);
     if (fd >= 0)
@@ -292,6 +314,7 @@ static int resolve_pool(co_spawn_opts_t *spawn) {
     return !worker && task && task->pool ? cp_pool_resolve(&spawn->pool) : 0;
 }
 
+/* Takes the server over. */
 static int serve(struct server *server, int64_t grace) {
     int error = prepare_listener(server);
     if (!error)
@@ -301,14 +324,18 @@ static int serve(struct server *server, int64_t grace) {
         error = cp_pool_watch(pool, &server->watch);
     if (error) {
         close_once(server->listener);
+        cp_free(server, sizeof *server);
         return error;
     }
+    cp_local_add(cp_self(), &server->local, abandon);
+    server->local.of_call = true;
     error = accept_until_stopped(server);
     close_once(server->listener);
+    server->listener.fd = -1;
     stop(&server->watch);
     drain(server, grace);
-    if (pool)
-        cp_pool_unwatch(pool, &server->watch);
+    cp_local_remove(cp_self(), &server->local);
+    retire((struct cp_group *)&server->handlers);
     return error;
 }
 
@@ -348,9 +375,9 @@ int co_net_serve(int listener, const co_serve_opts_t *opts, void (*handler)(int 
     server->spawn = opts->spawn;
     server->spawn.group = &server->handlers;
     server->listener = own(listener);
+    server->held.fd = -1;
     server->retry_in = FIRST_RETRY;
 
     int error = serve(server, opts->grace);
-    cp_free(server, sizeof *server);
     return error == -ESHUTDOWN ? 0 : error;
 }

@@ -101,15 +101,15 @@ static int spawn_here(struct request request, struct cp_env *env, struct cp_work
     return error ? error : queue_here(env, worker, task);
 }
 
-/* A pool's own tasks keep it alive, and may spawn to the end. For others, the read section makes a
- * shutdown wait until their tasks are counted. */
-static bool refused(const struct cp_coro *co, struct co_pool *pool) {
+/* A pool's own tasks keep it alive, as does a serve, and they may spawn to the end. For others, the
+ * read section makes a shutdown wait until their tasks are counted. */
+static bool refused(const struct cp_coro *co, struct co_pool *pool, bool serving) {
     if (!pool || !atomic_load_explicit(&pool->stopping, memory_order_acquire))
         return false;
-    return !co->task || co->task->pool != pool || pool->inherited;
+    return pool->inherited || !(serving || (co->task && co->task->pool == pool));
 }
 
-static int spawn_in_pool(struct request request, struct cp_coro *co, bool spread) {
+static int spawn_in_pool(struct request request, struct cp_coro *co, bool serving) {
     struct co_pool *pool = request.opts->pool;
     int error = pool ? 0 : cp_pool_resolve(&pool);
     if (error)
@@ -117,32 +117,33 @@ static int spawn_in_pool(struct request request, struct cp_coro *co, bool spread
     struct cp_env *env = cp_env_of(co);
     struct cp_worker *own = env ? cp_runner_of(env)->worker : NULL;
     struct co_task *task;
-    if (own && own->pool == pool && !spread && co->task && co->task->pool == pool)
+    if (own && own->pool == pool && !serving && co->task && co->task->pool == pool)
         return spawn_here(request, env, own);
     cp_rcu_enter();
-    if (refused(co, pool)) {
+    if (refused(co, pool, serving)) {
         error = -ESHUTDOWN;
-    } else if (own && own->pool == pool && !spread) {
+    } else if (own && own->pool == pool && !serving) {
         error = spawn_here(request, env, own);
     } else if (!(error = make(request, pool, request.opts->stack_size, &task))) {
         /* A run of tasks goes to one worker, so that it is woken once for them. */
         uint32_t run = (cp_thread.submitted++ >> SUBMIT_RUN_BITS) * GOLDEN_RATIO;
         uint32_t turn = (uint32_t)((uint64_t)run * (uint32_t)pool->threads >> 32);
-        struct cp_worker *target = spread ? cp_place_choose(pool) : &pool->workers[turn];
-        cp_worker_post(target, spread ? &target->placed : &target->arrivals, task);
+        struct cp_worker *target = serving ? cp_place_choose(pool) : &pool->workers[turn];
+        cp_worker_post(target, serving ? &target->placed : &target->arrivals, task);
     }
     cp_rcu_leave();
     return error;
 }
 
-static int spawn_on_found_env(struct request request, struct cp_coro *co, struct cp_env *env) {
+static int spawn_on_found_env(struct request request, struct cp_coro *co, struct cp_env *env,
+                              bool serving) {
     struct cp_worker *worker = cp_peek(&env->owner);
     struct co_pool *pool = request.opts->pool;
     if (!pool)
         pool = worker ? worker->pool : NULL;
     if (!pool && co->task && !(co->task->pool && co->task->pool->inherited))
         pool = co->task->pool;
-    if (refused(co, pool))
+    if (refused(co, pool, serving))
         return -ESHUTDOWN;
     int64_t stack_size = (int64_t)request.opts->stack_size;
     if (!pool && !stack_size && (stack_size = cp_setting(CP_SET_STACK_SIZE)) < 0)
@@ -163,16 +164,16 @@ static int spawn_on_found_env(struct request request, struct cp_coro *co, struct
     return 0;
 }
 
-static int spawn_on_env(struct request request, struct cp_coro *co) {
+static int spawn_on_env(struct request request, struct cp_coro *co, bool serving) {
     cp_rcu_enter();
     struct cp_env *env = cp_env_find(request.opts->env);
-    int error = env ? spawn_on_found_env(request, co, env) : -ESRCH;
+    int error = env ? spawn_on_found_env(request, co, env, serving) : -ESRCH;
     cp_rcu_leave();
-    return error == -ESRCH && refused(co, request.opts->pool) ? -ESHUTDOWN : error;
+    return error == -ESRCH && refused(co, request.opts->pool, serving) ? -ESHUTDOWN : error;
 }
 
 static CP_NOINLINE int spawn_carefully(co_task_t **handle, const co_spawn_opts_t *opts, co_fn_t fn,
-                                       void *arg, bool spread) {
+                                       void *arg, bool serving) {
     struct request request = {handle, opts, fn, arg};
     struct cp_coro *co = cp_self();
     if (handle)
@@ -185,7 +186,7 @@ static CP_NOINLINE int spawn_carefully(co_task_t **handle, const co_spawn_opts_t
         return -EINVAL;
     if (cp_peek(&cp_stacks_scarce) && !opts->share_stack && cp_stacks_exhausted())
         return -ENOMEM;
-    return opts->env ? spawn_on_env(request, co) : spawn_in_pool(request, co, spread);
+    return opts->env ? spawn_on_env(request, co, serving) : spawn_in_pool(request, co, serving);
 }
 
 /* The common case makes no call: a task spawns into its own pool, with at most a group. */
@@ -214,6 +215,6 @@ int co_go(co_fn_t fn, void *arg) {
     return spawn(NULL, &defaults, fn, arg);
 }
 
-int cp_spawn_spread(const co_spawn_opts_t *opts, co_fn_t fn, void *arg) {
+int cp_spawn_handler(const co_spawn_opts_t *opts, co_fn_t fn, void *arg) {
     return spawn_carefully(NULL, opts ? opts : &defaults, fn, arg, true);
 }

@@ -59,6 +59,7 @@ struct cp_local {
     void (*destroy)(struct cp_local *local);
     /* Runs on a co_create coroutine that returns, which co_reset may start again. May be NULL. */
     void (*returned)(struct cp_local *local);
+    bool of_call; /* also destroyed when the call that the coroutine is in will never go on */
 };
 
 struct cp_coro {
@@ -202,6 +203,7 @@ void cp_local_add(struct cp_coro *co, struct cp_local *local, void (*destroy)(st
 /* Takes it out of the coroutine's list, where it is, and does not destroy it. */
 void cp_local_remove(struct cp_coro *co, struct cp_local *local);
 void cp_locals_returned(struct cp_coro *co);
+void cp_locals_abandon(struct cp_coro *co);
 void cp_locals_destroy(struct cp_coro *co);
 
 /* Memory for the length of one call that waits: wait nodes, or a copy of what lies on a share

@@ -28,6 +28,16 @@ void cp_locals_returned(struct cp_coro *co) {
             local->returned(local);
 }
 
+void cp_locals_abandon(struct cp_coro *co) {
+    for (struct cp_local *local = co->locals, *next; local; local = next) {
+        next = local->next;
+        if (local->of_call) {
+            cp_local_remove(co, local);
+            local->destroy(local);
+        }
+    }
+}
+
 void cp_locals_destroy(struct cp_coro *co) {
     for (struct cp_local *local; (local = co->locals);) {
         co->locals = local->next;

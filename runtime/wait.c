@@ -197,6 +197,7 @@ void cp_wait_abandon(struct cp_coro *co) {
     cp_wait_abort(co);
     if (co->kind && co->kind->abandon && cp_peek(&co->result) >= 0)
         co->kind->abandon(co);
+    cp_locals_abandon(co);
 }
 
 static void park_thread(struct cp_coro *co, int64_t until) {

@@ -157,6 +157,63 @@ Test(serve_stop, shutdown_leaves_a_waiting_client_to_whoever_shares_the_listener
     co_pool_free(server.opts.spawn.pool);
 }
 
+static void do_nothing(int fd, void *server) {
+    (void)fd, (void)server;
+}
+
+Test(serve_stop, a_shutdown_amid_accepts_loses_no_client) {
+    enum { CLIENTS = 40 };
+    for (int round = 0; round < scaled(50); round++) {
+        struct server server = {.opts = {.spawn.pool = pool_of(1), .grace = AN_HOUR},
+                                .handler = do_nothing};
+        server_open(&server);
+        int kept = dup(server.listener), clients[CLIENTS], left = 0;
+        for (int i = 0; i < CLIENTS; i++)
+            clients[i] = loopback_connect(kept);
+        pthread_t thread = start_thread(server_run, &server);
+        while (!server.started)
+            sched_yield();
+        expect_eq(co_pool_shutdown(server.opts.spawn.pool, AN_HOUR), 0);
+        join_thread(thread);
+        struct pollfd backlog = {.fd = kept, .events = POLLIN};
+        for (; server.started + left < CLIENTS && poll(&backlog, 1, 10000) == 1; left++)
+            close(accept(kept, NULL, NULL));
+        cr_assert_eq(server.started + left, CLIENTS);
+        for (int i = 0; i < CLIENTS; i++)
+            close(clients[i]);
+        close(kept);
+        co_pool_free(server.opts.spawn.pool);
+    }
+}
+
+static void close_env(stCoRoutine_t *co) {
+    (void)co;
+    co_env_close();
+}
+
+Test(serve_stop, a_caller_that_never_goes_on_leaves_nothing_behind) {
+    void (*const endings[])(stCoRoutine_t *) = {co_release, co_reset, close_env};
+    for (size_t i = 0; i < 2 * COUNT_OF(endings); i++) {
+        int fds = open_fd_count(), handlers = (int)i % 2;
+        struct server server = {.opts = {.spawn.pool = pool_of(1), .grace = AN_HOUR},
+                                .handler = ignore_the_stop};
+        server_open(&server);
+        stCoRoutine_t *co = start_coroutine(server_run, &server);
+        int client = handlers ? served_client_of(&server) : -1;
+        endings[i / 2](co);
+        cr_expect_not(is_open(server.listener));
+        expect_eq(co_pool_shutdown(server.opts.spawn.pool, AN_HOUR), 0);
+        expect_eq(server.ended, handlers);
+        if (endings[i / 2] != co_release)
+            co_release(co);
+        if (handlers)
+            close(client);
+        co_pool_free(server.opts.spawn.pool);
+        co_env_close();
+        expect_eq(open_fd_count(), fds);
+    }
+}
+
 Test(serve_stop, the_pools_shorter_grace_wins) {
     struct server server = {.handler = ignore_the_stop, .opts.grace = AN_HOUR};
     server_start(&server, 2);
