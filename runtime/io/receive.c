@@ -198,10 +198,31 @@ static CP_NOINLINE ssize_t receive_vector(int fd, const struct iovec *vector, si
     return result;
 }
 
+struct receive_from {
+    struct receive receive;
+    struct sockaddr *address;
+    socklen_t *length;
+};
+
+static ssize_t try_recvfrom(struct cp_call *call) {
+    struct receive_from *from = (struct receive_from *)call;
+    struct receive *receive = &from->receive;
+    ssize_t result = cp_sys(recvfrom, call->watch.fd, receive->buffer, receive->size,
+                            receive->flags | MSG_DONTWAIT, from->address, from->length);
+    ssize_t outcome = received(receive, result, receive->size);
+    if (outcome != result && from->address)
+        *from->length = 0;
+    return outcome;
+}
+
 CP_NOINLINE ssize_t cp_io_recvfrom(int fd, void *buffer, size_t size, int flags,
                                    struct sockaddr *address, socklen_t *length) {
     if (address && !length)
         return -EFAULT;
+    struct receive_from from = {.address = address, .length = length};
+    receive_init(&from.receive, fd, buffer, size, flags);
+    if (CP_LIKELY(size && !gathers(&from.receive)))
+        return cp_call_run(&from.receive.call, try_recvfrom, drained(&from.receive));
     return receive_vector(fd, &(struct iovec){buffer, CP_MIN(size, INT_MAX)}, 1, flags, address,
                           length);
 }

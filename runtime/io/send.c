@@ -138,12 +138,10 @@ static void mind_destination(struct cp_call *call, const struct msghdr *message)
         call->watch.options |= CP_WATCH_NAP;
 }
 
-static ssize_t try_sendmsg(struct cp_call *call) {
+/* What the first piece of a message amounts to. */
+static ssize_t began(struct cp_call *call, ssize_t result) {
     struct scatter *scatter = (struct scatter *)call;
     struct send *send = &scatter->send;
-    if (send->done)
-        return try_rest(call);
-    ssize_t result = cp_sys(sendmsg, call->watch.fd, send->buffer, next_flags(send));
     if (result >= 0)
         return begin_rest(scatter, (size_t)result) && !call->error ? try_rest(call) : 0;
     if (result == -EINPROGRESS && send->flags & MSG_FASTOPEN && !call->error &&
@@ -156,28 +154,41 @@ static ssize_t try_sendmsg(struct cp_call *call) {
     return refused(send, result);
 }
 
-ssize_t cp_io_sendmsg(int fd, const struct msghdr *message, int flags) {
+static ssize_t try_sendmsg(struct cp_call *call) {
+    const struct send *send = (struct send *)call;
+    if (send->done)
+        return try_rest(call);
+    return began(call, cp_sys(sendmsg, call->watch.fd, send->buffer, next_flags(send)));
+}
+
+/* The kernel's sendto is faster than its sendmsg, and stricter about the address. */
+static ssize_t try_sendto(struct cp_call *call) {
+    const struct send *send = (struct send *)call;
+    const struct msghdr *message = send->buffer;
+    if (send->done)
+        return try_rest(call);
+    return began(call, cp_sys(sendto, call->watch.fd, message->msg_iov->iov_base,
+                              message->msg_iov->iov_len, next_flags(send), message->msg_name,
+                              message->msg_namelen));
+}
+
+static ssize_t send_message(int fd, const struct msghdr *message, int flags, cp_try *attempt) {
     struct scatter scatter;
     send_init(&scatter.send, fd, message, 0, flags);
-    ssize_t result = cp_call_run(&scatter.send.call, try_sendmsg, false);
+    ssize_t result = cp_call_run(&scatter.send.call, attempt, false);
     return scatter.send.done ? (ssize_t)scatter.send.done : result;
+}
+
+ssize_t cp_io_sendmsg(int fd, const struct msghdr *message, int flags) {
+    return send_message(fd, message, flags, try_sendmsg);
 }
 
 ssize_t cp_io_sendto(int fd, const void *buffer, size_t size, int flags,
                      const struct sockaddr *address, socklen_t length) {
-    if (address && (length > sizeof(struct sockaddr_storage) ||
-                    (!length && cp_sys_option(fd, SO_TYPE) != SOCK_STREAM))) {
-        /* sendmsg would take such an address, so sendto must judge it first. */
-        ssize_t result = cp_sys(sendto, fd, buffer, size, flags | MSG_DONTWAIT, address, length);
-        if (result != -EAGAIN)
-            return result;
-    }
     struct iovec vector = {(void *)buffer, CP_MIN(size, INT_MAX)};
-    struct msghdr message = {.msg_name = (void *)address,
-                             .msg_namelen = address ? length : 0,
-                             .msg_iov = &vector,
-                             .msg_iovlen = 1};
-    return cp_io_sendmsg(fd, &message, flags);
+    struct msghdr message = {
+        .msg_name = (void *)address, .msg_namelen = length, .msg_iov = &vector, .msg_iovlen = 1};
+    return send_message(fd, &message, flags, try_sendto);
 }
 
 ssize_t cp_io_writev(int fd, const struct iovec *vector, int count) {
