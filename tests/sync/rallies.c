@@ -16,6 +16,7 @@ static void hesitate(uint64_t *random) {
 static co_pool_t *court(void) {
     for (int side = 0; side < 2; side++)
         require(co_chan_create(&chans[side], sizeof(intptr_t), 0) == 0);
+    setenv("COPOOL_PIN", "on", 1); /* workers that share a CPU stop spinning */
     return pool_of(2);
 }
 
