@@ -19,7 +19,7 @@ static int closing(int fd) {
 }
 
 CP_HOOK(int, close, (int fd)) {
-    return closed(CP_REAL(close)(closing(fd)), fd);
+    return cp_fd_is_spared(fd) ? 0 : closed(CP_REAL(close)(closing(fd)), fd);
 }
 
 /* A stream in memory has no fd. */

@@ -1,6 +1,7 @@
 /* The fd table, and the life of its records. */
 #include "runtime/io/fd.h"
 
+#include "runtime/env.h"
 #include "runtime/hooks_live.h"
 #include "runtime/io/mode.h"
 #include "runtime/io/sys.h"
@@ -200,7 +201,7 @@ int cp_fd_duplicated(int fd, int original) {
     if (fd < 0)
         return fd;
     unsigned kept = alias(original) & (CP_FD_KIND | CP_FD_TRACKED | CP_FD_TCP | CP_FD_LOW_WATER);
-    return cp_fd_opened(fd, kept ? kept | CP_FD_ALIASED : 0);
+    return cp_fd_opened(fd, kept | CP_FD_ALIASED);
 }
 
 void cp_fd_rights_moved(const struct msghdr *message, bool received) {
@@ -217,6 +218,13 @@ void cp_fd_rights_moved(const struct msghdr *message, bool received) {
                 alias(fd);
         }
     }
+}
+
+bool cp_fd_is_spared(int fd) {
+    const struct cp_fd *record = cp_fd_find(fd);
+    if (record && cp_peek(&record->flags) & (CP_FD_TRACKED | CP_FD_ALIASED))
+        return false; /* the program has made it, or has put its own there with dup2 */
+    return fd >= 0 && !cp_fd_thread.borrowed && cp_env_next_own_fd(fd) == fd;
 }
 
 void cp_fd_closing(unsigned first, unsigned last) {

@@ -177,6 +177,9 @@ int cp_fd_duplicated(int fd, int original);
 /* For the fds that a message has carried into, or out of, the process. */
 void cp_fd_rights_moved(const struct msghdr *message, bool received);
 
+/* Is it an env's? A program that closes it is closing every fd, or one of its own twice. */
+bool cp_fd_is_spared(int fd);
+
 /* Around whatever closes the numbers from `first` to `last`. Waiters get -EBADF. */
 void cp_fd_closing(unsigned first, unsigned last);
 void cp_fd_closed(unsigned first, unsigned last);

@@ -30,6 +30,8 @@ int co_connect(int fd, const struct sockaddr *addr, socklen_t len) {
 }
 
 int co_close(int fd) {
+    if (cp_fd_is_spared(fd))
+        return 0;
     cp_fd_closing((unsigned)fd, (unsigned)fd);
     cp_note_release(CP_IO_TOKEN);
     long result = cp_sys(close, fd);

@@ -6,14 +6,30 @@
 
 SUITE(io_forks);
 
-static void close_all_under_a_pool(void *unused) {
-    (void)unused;
+static void close_each(int (*close_one)(int), int first) {
+    for (int fd = first; fd < 256; fd++)
+        close_one(fd);
+}
+
+static void by_close(int first) {
+    close_each(close, first);
+}
+
+static void by_co_close(int first) {
+    close_each(co_close, first);
+}
+
+static void (*const ways_to_close_all[])(int first) = {closefrom, by_close, by_co_close};
+
+static void close_all_under_a_pool(void *way) {
     co_pool_t *pool = pool_of(2);
     int fds[2];
     unix_pair(fds);
     co_task_t *reader = spawn_on(pool, 0, receive_byte, as_pointer(fds[0]));
     let_worker_run(pool, 0);
-    closefrom(3);
+    int own = co_env_fd();
+    ways_to_close_all[as_number(way)](3);
+    require(fcntl(own, F_GETFD) >= 0);
     require(result_of(reader) == -EBADF && fcntl(fds[1], F_GETFD) < 0);
     unix_pair(fds);
     reader = spawn_on(pool, 0, receive_byte, as_pointer(fds[0]));
@@ -22,10 +38,32 @@ static void close_all_under_a_pool(void *unused) {
     co_pool_free(pool);
 }
 
-Test(io_forks, closefrom_spares_the_fds_of_envs) {
+Test(io_forks, closing_every_fd_spares_those_of_envs) {
     NEEDS_HOOKS();
     SKIP_IN("tsan aarch64", "no threads in the child of a threaded process");
-    cr_expect(succeeds_in_child(close_all_under_a_pool, NULL));
+    for (int way = 0; way < (int)COUNT_OF(ways_to_close_all); way++)
+        cr_expect(succeeds_in_child(close_all_under_a_pool, as_pointer(way)), "way %d", way);
+}
+
+static void write_to_log(void *log) {
+    require(write((int)as_number(log), "x", 1) == 1);
+}
+
+static void daemonise(void *unused) {
+    (void)unused;
+    int own = co_env_fd(), log;
+    by_close(3);
+    do
+        require((log = open("/dev/null", O_WRONLY)) >= 0);
+    while (log < own);
+    require(succeeds_in_child(write_to_log, as_pointer(log)));
+}
+
+Test(io_forks, a_daemon_keeps_what_it_opens_between_its_two_forks) {
+    NEEDS_HOOKS();
+    SKIP_IN("tsan", "ThreadSanitizer has fds of its own");
+    co_init_curr_thread_env();
+    cr_expect(succeeds_in_child(daemonise, NULL));
 }
 
 static void *spawn_with_vfork(void *unused) {
