@@ -224,6 +224,7 @@ void *cp_job_create(const struct cp_job_type *type, size_t size) {
     job->type = type;
     job->size = size;
     cp_local_add(co, &job->local, let_go);
+    job->local.of_call = true;
     return job;
 }
 

@@ -40,7 +40,7 @@ void cp_job_withdraw(struct cp_coro *co);
 
 /* The first member of a job's record. Private to offload.c, whose lock guards it. */
 struct cp_job {
-    struct cp_local local; /* its caller may be released while it waits */
+    struct cp_local local; /* its caller may be released or reset while it waits */
     const struct cp_job_type *type;
     size_t size;
     struct cds_list_head link; /* in its lane's queue */

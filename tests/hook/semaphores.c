@@ -153,3 +153,16 @@ Test(posix_semaphores, a_released_waiter_takes_nothing_from_a_shared_one) {
     wait_until(taken == 1);
     co_release(co);
 }
+
+Test(posix_semaphores, nor_does_one_that_is_reset) {
+    sem_init(&ping, 1, 0);
+    stCoRoutine_t *reset = start_coroutine(take, &ping);
+    int threads = thread_count();
+    co_reset(reset);
+    post(&ping);
+    wait_until(in_mode(SLOW_MODES) || thread_count() < threads); /* its stand-in has retired */
+    stCoRoutine_t *co = start_coroutine(take, &ping);
+    wait_until(taken == 1);
+    co_release(co);
+    co_release(reset);
+}
