@@ -2,6 +2,7 @@
 #include "runtime/io/address.h"
 #include "runtime/io/io.h"
 #include "runtime/io/resolve.h"
+#include "runtime/memory.h"
 
 #include <limits.h>
 #include <netdb.h>
@@ -136,39 +137,58 @@ int co_net_listen(const char *address) {
 
 /* Dialling */
 
-static int dial(struct cp_endpoint endpoint) {
+/* What a dial holds while it waits, in case its coroutine is released or reset. */
+struct dial {
+    struct cp_local local;
+    struct addrinfo *list;
+    int fd; /* -1 unless it is connecting */
+    unsigned generation;
+};
+
+static void end_dial(struct cp_local *local) {
+    struct dial *dial = caa_container_of(local, struct dial, local);
+    if (dial->fd >= 0 && cp_io_generation(dial->fd) == dial->generation)
+        co_close(dial->fd);
+    if (dial->list)
+        freeaddrinfo(dial->list);
+    cp_free(dial, sizeof *dial);
+}
+
+static int dial_at(struct dial *dial, struct cp_endpoint endpoint) {
     int fd = open_socket(&endpoint);
     if (fd < 0)
         return fd;
-    return keep_unless(co_connect(fd, &endpoint.any, endpoint.length) == 0 ? 0 : -errno, fd);
+    dial->fd = fd;
+    dial->generation = cp_io_generation(fd);
+    int error = co_connect(fd, &endpoint.any, endpoint.length) == 0 ? 0 : -errno;
+    dial->fd = -1;
+    return keep_unless(error, fd);
 }
 
 /* An address with others behind it gets half of the time that is left, so that one that never
  * answers does not hide them. */
-static int dial_entry(const struct addrinfo *entry) {
+static int dial_entry(struct dial *dial, const struct addrinfo *entry) {
     int64_t deadline = co_limit_deadline(CO_NEVER);
     int64_t now = cp_now();
     if (entry->ai_next && deadline != CO_NEVER && deadline > now)
         co_set_deadline(now + (deadline - now) / 2);
-    int fd = dial(endpoint_of(entry));
+    int fd = dial_at(dial, endpoint_of(entry));
     co_set_deadline(deadline);
     return fd;
 }
 
-static int dial_name(const struct cp_address *address) {
-    struct addrinfo *list;
-    int error = resolve(address, &list);
+static int dial_name(struct dial *dial, const struct cp_address *address) {
+    int error = resolve(address, &dial->list);
     if (error)
         return error;
     int result = -EADDRNOTAVAIL;
-    for (struct addrinfo *entry = list; entry && result < 0; entry = entry->ai_next) {
-        int fd = dial_entry(entry);
+    for (struct addrinfo *entry = dial->list; entry && result < 0; entry = entry->ai_next) {
+        int fd = dial_entry(dial, entry);
         if (!is_absent(fd))
             result = fd;
         if (fd < 0 && entry->ai_next && (error = cp_wait_error(cp_self())))
             break;
     }
-    freeaddrinfo(list);
     return error ? error : result;
 }
 
@@ -177,11 +197,20 @@ int co_net_dial(const char *address) {
     int error = cp_address_parse(address, &parsed);
     if (error)
         return error;
-    if (parsed.kind == CP_ADDRESS_NAME)
-        return dial_name(&parsed);
     if (parsed.kind == CP_ADDRESS_ANY)
-        return dial(cp_endpoint_v4((struct in_addr){htonl(INADDR_LOOPBACK)}, parsed.port));
-    return dial(parsed.endpoint);
+        parsed.endpoint = cp_endpoint_v4((struct in_addr){htonl(INADDR_LOOPBACK)}, parsed.port);
+    struct cp_coro *co = cp_self();
+    struct dial *dial = cp_alloc(sizeof *dial);
+    if (!dial)
+        return -ENOMEM;
+    *dial = (struct dial){.fd = -1};
+    cp_local_add(co, &dial->local, end_dial);
+    dial->local.of_call = true;
+    int fd =
+        parsed.kind == CP_ADDRESS_NAME ? dial_name(dial, &parsed) : dial_at(dial, parsed.endpoint);
+    cp_local_remove(co, &dial->local);
+    end_dial(&dial->local);
+    return fd;
 }
 
 /* Asking */

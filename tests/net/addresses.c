@@ -213,3 +213,25 @@ Test(addresses, a_deadline_ends_a_dial_and_leaves_no_fd) {
     expect_eq(co_set_deadline(CO_NEVER), deadline);
     expect_eq(open_fd_count(), fds);
 }
+
+static void *dial_address(void *address) {
+    return as_pointer(co_net_dial(address));
+}
+
+Test(addresses, a_dial_that_is_released_or_reset_leaves_no_fd) {
+    int listener = co_net_listen("127.0.0.1:0");
+    require(listen(listener, 0) == 0);
+    struct text address = address_of(listener), name = with_host("localhost", listener);
+    require(co_net_dial(address.at) >= 0); /* fills the backlog */
+    require(poll(&(struct pollfd){listener, POLLIN, 0}, 1, -1) == 1);
+    co_init_curr_thread_env();
+    int fds = open_fd_count();
+    co_release(start_coroutine(dial_address, address.at));
+    cr_assert_eq(open_fd_count(), fds);
+
+    stCoRoutine_t *co = start_coroutine(dial_address, name.at);
+    wait_until(open_fd_count() > fds);
+    co_reset(co);
+    wait_until(open_fd_count() == fds); /* the look-up may still have had a file open */
+    co_release(co);
+}
