@@ -154,6 +154,19 @@ static void end_dial(struct cp_local *local) {
     cp_free(dial, sizeof *dial);
 }
 
+/* The kernel may pick a closed local port as the source of a connection to it, and TCP then joins
+ * the socket to itself. The reset at its close frees the port for the server at once. */
+static int refuse_own_echo(int fd, const struct cp_endpoint *target) {
+    struct cp_endpoint own = {.length = sizeof own.storage}, peer = own;
+    if (target->any.sa_family == AF_UNIX || getsockname(fd, &own.any, &own.length) != 0 ||
+        own.v4.sin_port != target->v4.sin_port || /* IPv6 has it in the same place */
+        getpeername(fd, &peer.any, &peer.length) != 0 ||
+        memcmp(&own.any, &peer.any, own.length) != 0)
+        return 0;
+    setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
+    return -ECONNREFUSED;
+}
+
 static int dial_at(struct dial *dial, struct cp_endpoint endpoint) {
     int fd = open_socket(&endpoint);
     if (fd < 0)
@@ -162,7 +175,7 @@ static int dial_at(struct dial *dial, struct cp_endpoint endpoint) {
     dial->generation = cp_io_generation(fd);
     int error = co_connect(fd, &endpoint.any, endpoint.length) == 0 ? 0 : -errno;
     dial->fd = -1;
-    return keep_unless(error, fd);
+    return keep_unless(error ? error : refuse_own_echo(fd, &endpoint), fd);
 }
 
 /* An address with others behind it gets half of the time that is left, so that one that never

@@ -249,3 +249,17 @@ Test(resolver, a_dead_resolver_leaves_half_the_threads_to_other_work) {
     co_pool_free(pool);
     stub_dns_stop();
 }
+
+/* It is here for the private network, in which the kernel can be left one port to dial from. */
+Test(resolver, a_dial_to_a_closed_port_never_connects_to_itself) {
+    start_stub(0);
+    FILE *range = fopen("/proc/sys/net/ipv4/ip_local_port_range", "w");
+    bool narrowed = range && fputs("50000 50000", range) >= 0 && fclose(range) == 0;
+    if (narrowed) {
+        expect_eq(co_net_dial("127.0.0.1:50000"), -ECONNREFUSED);
+        cr_expect_geq(co_net_listen("127.0.0.1:50000"), 0);
+    }
+    stub_dns_stop();
+    if (!narrowed)
+        cr_skip_test("the range of ports cannot be set here");
+}
