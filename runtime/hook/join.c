@@ -1,47 +1,35 @@
-/* pthread_join. Only libc can wait for a thread's end, so another thread does it for the coroutine.
- */
+/* pthread_join. libc can only wait for a thread's end by joining it, which could not be taken back
+ * if the coroutine were released. So the coroutine tries again after each nap. */
 #include "runtime/hook/hook.h"
 #include "runtime/hook/time_limit.h"
-#include "runtime/io/offload.h"
 
 enum { USE_LIBC = -1 };
 
-struct join {
-    struct cp_job job;
-    pthread_t thread;
-    struct cp_limit limit;
-    void *value;
-    int result;
-};
+#define FIRST_NAP (20 * CP_US)
+#define LONGEST_NAP CO_MS(32)
 
-static void stand_in(struct cp_job *job) {
-    struct join *join = (struct join *)job;
-    struct timespec end = cp_limit_time(join->limit);
-    if (join->limit.at == CO_NEVER)
-        join->result = pthread_join(join->thread, &join->value);
-    else if (join->limit.clock == CLOCK_REALTIME) /* the timed form that sanitizers know */
-        join->result = pthread_timedjoin_np(join->thread, &join->value, &end);
-    else
-        join->result = pthread_clockjoin_np(join->thread, &join->value, join->limit.clock, &end);
+/* Unlike pthread_tryjoin_np, this refuses a thread that is detached, or is the caller's. */
+static int join_by_now(struct cp_coro *co, pthread_t thread, void **value) {
+    co->no_park++;
+    int result = pthread_timedjoin_np(thread, value, &(struct timespec){0, 0});
+    co->no_park--;
+    return result == ETIMEDOUT ? EBUSY : result;
 }
 
 static int join_parked(pthread_t thread, void **value, struct cp_limit limit) {
-    static const struct cp_job_type type = {CP_LANE_STAND_IN, CP_STOP_NEVER, stand_in,
-                                            CP_JOB_WAITS("pthread_join")};
-    if (!limit.valid || pthread_equal(thread, pthread_self()))
+    static const struct cp_wait_kind kind = {.name = "pthread_join"};
+    if (!limit.valid)
         return USE_LIBC;
-    int result = pthread_tryjoin_np(thread, value);
-    if (result != EBUSY)
-        return result;
-    struct join *join = cp_job_create(&type, sizeof *join);
-    if (!join)
-        return USE_LIBC;
-    join->thread = thread;
-    join->limit = limit;
-    result = cp_job_run(&join->job) == 0 ? join->result : USE_LIBC;
-    if (result == 0 && value)
-        *value = join->value;
-    cp_job_free(&join->job);
+    struct cp_coro *co = cp_thread.current;
+    int result = join_by_now(co, thread, value);
+    for (int64_t nap = FIRST_NAP; result == EBUSY; nap = CP_MIN(nap + nap / 8, LONGEST_NAP)) {
+        if (cp_limit_passed(limit))
+            return ETIMEDOUT;
+        int64_t end = cp_after(nap), until = cp_limit_until(limit);
+        cp_wait_begin(co, &kind, NULL);
+        cp_wait_park(co, CP_MIN(end, until));
+        result = pthread_tryjoin_np(thread, value);
+    }
     return result;
 }
 

@@ -1,4 +1,4 @@
-/* waitpid, pthread_join and fsync: waits that another thread does, and that nothing cuts short. */
+/* waitpid, pthread_join and fsync: waits that nothing cuts short. */
 #include "tests/hook/neighbours.h"
 
 #include <sys/wait.h>
@@ -107,6 +107,23 @@ static void *join_threads(void *unused) {
 
 Test(children, pthread_join_parks) {
     run_as_task(join_threads, NULL);
+}
+
+static void *join_with_hooks(void *thread) {
+    co_enable_hook_sys();
+    return as_pointer(join_thread(*(pthread_t *)thread));
+}
+
+Test(children, a_released_joiner_leaves_the_thread_to_be_joined) {
+    pthread_t thread = start_thread(end_when_told, as_pointer(42));
+    stCoRoutine_t *co = start_coroutine(join_with_hooks, &thread);
+    co_sleep(CO_MS(20));
+    co_release(co);
+    co_sem_post(&may_end, 1);
+    struct timespec end = time_in(CLOCK_REALTIME, 30000);
+    void *value = NULL;
+    expect_eq(pthread_timedjoin_np(thread, &value, &end), 0);
+    expect_eq(as_number(value), 42);
 }
 
 static void *occupy_thread(void *unused) {
