@@ -1,10 +1,33 @@
-/* Waiting for child processes. A stand-in thread watches without reaping, so it serves any `pid`
- * and option, needs no SIGCHLD handler, and takes nothing if its coroutine is released. */
+/* Starting child processes, and waiting for them. A stand-in thread watches without reaping, so it
+ * serves any `pid` and option, needs no SIGCHLD handler, and takes nothing if its coroutine is
+ * released. */
 #include "runtime/hook/hook.h"
+#include "runtime/io/fd.h"
 #include "runtime/io/offload.h"
 
 #include <sys/wait.h>
 #include <unistd.h>
+
+/* These run no fork handlers. */
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are lists
+#define SPAWN_HOOK(name, parameters, arguments)                                                    \
+    CP_HOOK(int, name, parameters) {                                                               \
+        cp_fd_inherited();                                                                         \
+        int result = CP_REAL(name) arguments;                                                      \
+        cp_fd_inherited();                                                                         \
+        return result;                                                                             \
+    }
+// NOLINTEND(bugprone-macro-parentheses)
+
+#define POSIX_SPAWN_HOOK(name)                                                                     \
+    SPAWN_HOOK(name,                                                                               \
+               (pid_t * pid, const char *path, const void *actions, const void *attributes,        \
+                char *const *argv, char *const *envp),                                             \
+               (pid, path, actions, attributes, argv, envp))
+
+POSIX_SPAWN_HOOK(posix_spawn)
+POSIX_SPAWN_HOOK(posix_spawnp)
+SPAWN_HOOK(system, (const char *command), (command))
 
 struct watch {
     struct cp_job job;

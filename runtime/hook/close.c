@@ -110,6 +110,7 @@ void cp_vfork_begin(void);
 pid_t cp_vfork_end(long result);
 
 void cp_vfork_begin(void) {
+    cp_fd_inherited();
     cp_fd_thread.borrowed++;
     if (cp_thread.current)
         cp_thread.current->no_park++;
@@ -117,6 +118,7 @@ void cp_vfork_begin(void) {
 
 pid_t cp_vfork_end(long result) {
     if (result) {
+        cp_fd_inherited();
         cp_fd_thread.borrowed--;
         if (cp_thread.current)
             cp_thread.current->no_park--;

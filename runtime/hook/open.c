@@ -74,17 +74,26 @@ OPEN_HOOK(open64, (const char *path, int flags, ...), (path, flags, mode))
 OPEN_HOOK(openat, (int at, const char *path, int flags, ...), (at, path, flags, mode))
 OPEN_HOOK(openat64, (int at, const char *path, int flags, ...), (at, path, flags, mode))
 
+static FILE *stream_opened(FILE *stream) {
+    if (stream)
+        cp_fd_opened(fileno_unlocked(stream), 0);
+    return stream;
+}
+
 #define STREAM_HOOK(name)                                                                          \
-    CP_HOOK(FILE *, name, (const char *what, const char *mode)) {                                  \
-        FILE *stream = CP_REAL(name)(what, mode);                                                  \
-        if (stream)                                                                                \
-            cp_fd_opened(fileno_unlocked(stream), 0);                                              \
-        return stream;                                                                             \
+    CP_HOOK(FILE *, name, (const char *path, const char *mode)) {                                  \
+        return stream_opened(CP_REAL(name)(path, mode));                                           \
     }
 
 STREAM_HOOK(fopen)
 STREAM_HOOK(fopen64)
-STREAM_HOOK(popen)
+
+CP_HOOK(FILE *, popen, (const char *command, const char *mode)) {
+    cp_fd_inherited();
+    FILE *stream = CP_REAL(popen)(command, mode);
+    cp_fd_inherited();
+    return stream_opened(stream);
+}
 
 CP_HOOK(int, dup, (int fd)) {
     return cp_fd_duplicated(CP_REAL(dup)(fd), fd);

@@ -220,6 +220,10 @@ void cp_fd_rights_moved(const struct msghdr *message, bool received) {
     }
 }
 
+void cp_fd_inherited(void) {
+    atomic_fetch_add(&cp_fd_forks, 1);
+}
+
 bool cp_fd_is_spared(int fd) {
     const struct cp_fd *record = cp_fd_find(fd);
     if (record && cp_peek(&record->flags) & (CP_FD_TRACKED | CP_FD_ALIASED))

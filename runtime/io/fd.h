@@ -73,7 +73,7 @@ struct cp_fd_thread {
 #pragma GCC visibility push(hidden)
 extern __thread struct cp_fd_thread cp_fd_thread;
 extern _Atomic(struct cp_fd *) cp_fd_chunks[];
-/* How often this process or its ancestors have forked. A child can change an older fd's mode. */
+/* Grows when this process or an ancestor starts a child, which can change an older fd's mode. */
 extern atomic_uint cp_fd_forks;
 #pragma GCC visibility pop
 
@@ -176,6 +176,9 @@ int cp_fd_accepted(int fd, int listener, int flags);
 int cp_fd_duplicated(int fd, int original);
 /* For the fds that a message has carried into, or out of, the process. */
 void cp_fd_rights_moved(const struct msghdr *message, bool received);
+
+/* Before and after the start of a child process, as other threads may make fds in between. */
+void cp_fd_inherited(void);
 
 /* Is it an env's? A program that closes it is closing every fd, or one of its own twice. */
 bool cp_fd_is_spared(int fd);

@@ -121,10 +121,6 @@ bool cp_poller_register(struct cp_env *env, const struct cp_watch *watch) {
     return !failed || failed == -EPERM; /* a file's readiness never changes */
 }
 
-static void before_fork(void) {
-    atomic_fetch_add(&cp_fd_forks, 1);
-}
-
 /* Vanished threads may have held the record, and every epoll instance is the parent's. */
 static void reset(struct cp_fd *record, int fd, unsigned unused) {
     (void)fd, (void)unused;
@@ -149,5 +145,5 @@ static void in_child(void) {
 
 /* Early, so that in a child it runs before the handlers that end waits. */
 __attribute__((constructor(101))) static void watch_forks(void) {
-    pthread_atfork(before_fork, before_fork, in_child);
+    pthread_atfork(cp_fd_inherited, cp_fd_inherited, in_child);
 }

@@ -2,6 +2,8 @@
 #include "tests/io/calls.h"
 
 #include <fcntl.h>
+#include <spawn.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 SUITE(io_forks);
@@ -120,5 +122,51 @@ Test(io_forks, a_wait_goes_on_in_both_a_forked_child_and_its_parent) {
         cr_expect(succeeds_in_child(finish_in_child, &attempt), "%s", call->name);
         finish_in_child(&attempt);
         co_release(co);
+    }
+}
+
+static char *const no_op[] = {"sh", "-c", ":", NULL};
+
+static void by_spawn(void) {
+    pid_t child;
+    require(!posix_spawn(&child, "/bin/sh", NULL, NULL, no_op, environ) && wait(NULL) == child);
+}
+
+static void by_spawnp(void) {
+    pid_t child;
+    require(!posix_spawnp(&child, "sh", NULL, NULL, no_op, environ) && wait(NULL) == child);
+}
+
+static void by_vfork(void) {
+    pid_t child = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+    if (!child)
+        _exit(0);
+    require(wait(NULL) == child);
+}
+
+static void by_system(void) {
+    require(system(":") == 0); // NOLINT(cert-env33-c)
+}
+
+static void by_popen(void) {
+    FILE *output = popen(":", "r"); // NOLINT(cert-env33-c)
+    require(output && pclose(output) == 0);
+}
+
+/* The raw call stands for the child, which shares the open file and makes it blocking. */
+Test(io_forks, accept_parks_whatever_a_spawned_program_does_to_the_listener) {
+    NEEDS_HOOKS();
+    SKIP_IN("tsan", "ThreadSanitizer cannot follow a child in its parent's memory");
+    void (*const ways[])(void) = {by_spawn, by_spawnp, by_vfork, by_system, by_popen};
+    for (size_t way = 0; way < COUNT_OF(ways); way++) {
+        int listener = loopback_listener();
+        co_set_deadline(1);
+        expect_eq(co_accept(listener, NULL, NULL), -1);
+        ways[way]();
+        require(syscall(SYS_fcntl, listener, F_SETFL, 0) == 0);
+        loopback_connect(listener);
+        co_set_deadline(CO_NEVER);
+        cr_expect_geq(co_accept(listener, NULL, NULL), 0);
+        cr_expect(syscall(SYS_fcntl, listener, F_GETFL) & O_NONBLOCK, "way %zu", way);
     }
 }
