@@ -96,11 +96,18 @@ static ssize_t try_connect(struct cp_call *call) {
     return events & (POLLOUT | POLLHUP) ? finish(connect, events) : -EAGAIN;
 }
 
+/* Its connect never waits, and others may be using it meanwhile. */
+static bool is_connectionless(int fd) {
+    int type = cp_sys_option(fd, SO_TYPE);
+    return type == SOCK_DGRAM || type == SOCK_RAW;
+}
+
 int cp_io_connect(int fd, const struct sockaddr *address, socklen_t length) {
     struct connect connect = {.address = address, .length = length};
     cp_call_init(&connect.call, fd, POLLOUT, true);
     unsigned flags = cp_call_flags(&connect.call);
-    if (cp_fd_knows_mode(connect.call.watch.record, flags) && flags & CP_FD_NONBLOCKING)
+    if ((cp_fd_knows_mode(connect.call.watch.record, flags) && flags & CP_FD_NONBLOCKING) ||
+        (!(flags & CP_FD_TCP) && is_connectionless(fd)))
         return (int)cp_sys(connect, fd, address, length);
     int result = (int)cp_call_run(&connect.call, try_connect, false);
     return result == -EAGAIN && connect.pending ? connect.pending : result;

@@ -2,6 +2,7 @@
 #include "tests/io/calls.h"
 
 #include <fcntl.h>
+#include <netinet/in.h>
 
 SUITE(io_envs);
 
@@ -158,4 +159,28 @@ Test(io_envs, a_resume_ends_a_poll_with_zero_and_a_release_withdraws_it) {
     require(write(fds[1], "x", 1) == 1 && co_sleep(CO_MS(1)) == 0);
     expect_eq(released, fds[0]);
     co_release(first);
+}
+
+static atomic_bool connects_done;
+
+static void *see_nonblocking(void *fd) {
+    bool seen = false;
+    while (!connects_done) {
+        seen |= fcntl((int)as_number(fd), F_GETFL) & O_NONBLOCK;
+        usleep(10);
+    }
+    return as_pointer(seen);
+}
+
+Test(io_envs, connecting_a_datagram_socket_leaves_it_blocking_for_other_threads) {
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    socklen_t length = sizeof address;
+    int fd = socket(AF_INET, SOCK_DGRAM, 0);
+    require(bind(fd, (struct sockaddr *)&address, length) == 0 &&
+            getsockname(fd, (struct sockaddr *)&address, &length) == 0);
+    pthread_t watcher = start_thread(see_nonblocking, as_pointer(fd));
+    for (int round = 0; round < scaled(50000); round++)
+        require(co_connect(fd, (struct sockaddr *)&address, length) == 0);
+    connects_done = true;
+    cr_expect(!join_thread(watcher));
 }
