@@ -4,7 +4,6 @@
 #include "runtime/io/calls.h"
 
 #include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* A signal that only the call's mask lets through is noticed by asking again now and then. */
@@ -108,20 +107,6 @@ static unsigned events_in(fd_set *const sets[3], unsigned fd) {
     return events;
 }
 
-/* The kernel reads no further than its own table, and callers that pass their fd limit with an
- * ordinary fd_set rely on that. */
-static CP_NOINLINE int clamp_to_fd_table(int count) {
-    char status[512] = "";
-    long fd = cp_sys(openat, AT_FDCWD, "/proc/thread-self/status", O_RDONLY | O_CLOEXEC);
-    if (fd >= 0) {
-        cp_sys(read, fd, status, sizeof status - 1);
-        cp_sys(close, fd);
-    }
-    const char *field = strstr(status, "\nFDSize:");
-    long size = field ? strtol(field + strlen("\nFDSize:"), NULL, 10) : count;
-    return (int)CP_MIN(count, size);
-}
-
 static int select_now(size_t count, fd_set *const sets[3], const sigset_t *mask) {
     const void *masked[2] = {mask, (void *)CP_SIGSET_SIZE}; // NOLINT(performance-no-int-to-ptr)
     int result;
@@ -130,6 +115,27 @@ static int select_now(size_t count, fd_set *const sets[3], const sigset_t *mask)
         result = (int)cp_sys(pselect6, count, sets[0], sets[1], sets[2], zero, masked);
     } while (result == -EINTR && !mask);
     return result;
+}
+
+/* The kernel reads no further than its own table, and callers that pass their fd limit with an
+ * ordinary fd_set rely on that. The table grows by doubling, and select refuses a closed fd only if
+ * it is inside. Returns the count, or -ENOMEM. */
+static CP_NOINLINE int clamp_to_fd_table(int count) {
+    for (size_t size = FD_SETSIZE; size < (size_t)count; size *= 2) {
+        if (cp_sys(fcntl, size, F_GETFD) >= 0)
+            continue;
+        size_t bytes = size / CHAR_BIT + sizeof(long);
+        unsigned long *probe = cp_scratch(cp_self(), bytes);
+        if (!probe)
+            return -ENOMEM;
+        memset(probe, 0, bytes);
+        probe[size / WORD_BITS] = 1;
+        /* Inside the table, the bit of an fd that has just been opened is cleared or counted. */
+        if (select_now(size + 1, (fd_set *[]){(fd_set *)probe, NULL, NULL}, NULL) == 0 &&
+            probe[size / WORD_BITS])
+            return (int)size;
+    }
+    return count;
 }
 
 /* The kernel has emptied the sets, so they are filled again from the list. */
@@ -164,8 +170,8 @@ int cp_io_select(int count, fd_set *sets[3], int64_t *timeout, const sigset_t *m
     int result = count < 0 ? -EINVAL : cp_wait_tick(cp_self(), true);
     if (result || !*timeout)
         return result ? result : select_now((size_t)count, sets, mask);
-    if (count > FD_SETSIZE)
-        count = clamp_to_fd_table(count);
+    if (count > FD_SETSIZE && (count = clamp_to_fd_table(count)) < 0)
+        return count;
     int64_t until = end_of(*timeout);
     struct question question = {look_at_select, list_sets((unsigned)count, sets, options_for(mask)),
                                 mask, sets, (size_t)count};

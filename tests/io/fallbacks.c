@@ -2,6 +2,8 @@
 #include "tests/io/calls.h"
 #include "tests/support/kernel.h"
 
+#include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 SUITE(io_fallbacks);
@@ -45,4 +47,27 @@ Test(io_fallbacks, calls_still_park_when_epoll_takes_no_more_fds) {
     co_init_curr_thread_env();
     NEEDS_SECCOMP(refuse_call(SYS_epoll_ctl, ENOSPC));
     expect_every_call_to_park();
+}
+
+static void *select_up_to_a_high_limit(void *set) {
+    co_enable_hook_sys();
+    return as_pointer(select(1 << 20, set, NULL, NULL, &(struct timeval){60, 0}));
+}
+
+/* As in a chroot. The set ends where the mapping does. */
+Test(io_fallbacks, select_keeps_within_the_fd_table_without_proc) {
+    NEEDS_HOOKS();
+    SKIP_IN(SLOW_MODES, "the tool reads as many bits as the count says");
+    size_t page = (size_t)getpagesize();
+    char *pages = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    require(pages != MAP_FAILED && mprotect(pages + page, page, PROT_NONE) == 0);
+    fd_set *set = (fd_set *)(pages + page) - 1;
+    int fds[2];
+    unix_pair(fds);
+    FD_SET(fds[0], set);
+    NEEDS_SECCOMP(refuse_call(SYS_openat, ENOENT));
+    struct call call;
+    call_start(&call, select_up_to_a_high_limit, set);
+    require(write(fds[1], "x", 1) == 1);
+    expect_eq(call_finish(&call), 1);
 }
