@@ -6,7 +6,7 @@
 #include <limits.h>
 #include <sys/ioctl.h>
 
-enum { PIECE = 64 * 1024 };
+enum { PIECE = 64 * 1024, ALIGNMENT = 4096 /* for a file with O_DIRECT */ };
 
 static ssize_t splice_directly(int out, int in, int64_t *offset, size_t size) {
 #ifdef SYS_sendfile64
@@ -44,9 +44,12 @@ static ssize_t write_piece(int fd, const char *piece, size_t size, bool begun) {
 static ssize_t copy(const struct cp_watch *out, const struct cp_watch *in, int64_t from,
                     size_t size) {
     size_t done = 0, room = CP_MIN(size, PIECE);
-    char *piece = cp_scratch(cp_self(), room); /* which a wait on one fd leaves alone */
-    ssize_t result = piece ? 0 : -ENOMEM;
-    while (piece && done < size) {
+    char *piece = cp_scratch(cp_self(), room + ALIGNMENT); /* a wait on one fd leaves it alone */
+    if (!piece)
+        return -ENOMEM;
+    piece += -(uintptr_t)piece % ALIGNMENT;
+    ssize_t result = 0;
+    while (done < size) {
         struct iovec vector = {piece, CP_MIN(size - done, room)};
         uint64_t at = (uint64_t)from + done;
         ssize_t got = cp_watch_closed(in) || cp_watch_closed(out)
