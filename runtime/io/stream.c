@@ -73,11 +73,25 @@ static bool returns_at_once(struct stream *stream, const struct msghdr *part) {
     return !modes.c_cc[VTIME];
 }
 
+/* A FIFO that has had no writer yet reads as ended, although poll shows nothing. vmsplice tells,
+ * but would write to one that is open for that too. */
+static ssize_t read_idle_fifo(const struct cp_watch *watch, const struct msghdr *part) {
+    if (watch->options & CP_WATCH_AGAIN ||
+        (cp_sys(fcntl, watch->fd, F_GETFL) & O_ACCMODE) != O_RDONLY)
+        return -EAGAIN;
+    ssize_t result =
+        cp_sys(vmsplice, watch->fd, part->msg_iov, part->msg_iovlen, SPLICE_F_NONBLOCK);
+    return result < 0 ? -EAGAIN : result;
+}
+
 static ssize_t transfer_polled(struct stream *stream, struct msghdr *part, struct iovec *spare) {
     const struct cp_watch *watch = &stream->call.watch;
     if (!cp_sys_ready(watch->fd, watch->events)) {
-        if (!returns_at_once(stream, part))
+        if (!returns_at_once(stream, part)) {
+            if (stream->kind == CP_FD_PIPE && !stream->writing)
+                return read_idle_fifo(watch, part);
             return stream->call.error == -EAGAIN ? 0 : -EAGAIN; /* a terminal's timeout gives 0 */
+        }
     } else if (fills(stream)) {
         size_t room = stream->kind == CP_FD_PIPE ? PIPE_BUF : TERMINAL_ROOM;
         bool fits = part->msg_iovlen == 1 && part->msg_iov->iov_len <= room;
