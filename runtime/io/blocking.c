@@ -14,7 +14,7 @@ static void run(struct cp_job *job) {
 
 int co_blocking(co_fn_t fn, void *arg, void **result) {
     static const struct cp_job_type type = {CP_LANE_WORK, CP_STOP_UNSTARTED, run,
-                                            CP_JOB_WAITS("co_blocking")};
+                                            CP_JOB_WAITS("co_blocking"), .runs_program = true};
     if (!fn || cp_on_share_stack(cp_self(), arg))
         return -EINVAL;
     struct call *call = cp_job_create(&type, sizeof *call);

@@ -12,6 +12,8 @@ struct runner {
     struct cds_list_head link; /* in the idle list */
     struct cp_thread *thread;
     struct cp_job *job; /* handed to it under the lock */
+    sigset_t mask;      /* of the thread that started it */
+    bool has_mask;      /* and not that of the library's own jobs */
 };
 
 /* What a new thread starts with. */
@@ -128,9 +130,23 @@ static bool await_job(struct runner *self) {
     return handed && cp_futex_wait(self->thread, CO_NEVER);
 }
 
+/* The program's code runs with its mask, which its children inherit. Other jobs take no signal but
+ * their own faults, as a program that knows of no thread expects its own mask to hold. */
+static void set_mask(struct runner *self, bool programs) {
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
+    sigset_t quiet;
+    sigfillset(&quiet);
+    for (size_t i = 0; i < CAA_ARRAY_SIZE(faults); i++)
+        sigdelset(&quiet, faults[i]);
+    pthread_sigmask(SIG_SETMASK, programs ? &self->mask : &quiet, NULL);
+    self->has_mask = programs;
+}
+
 /* Runs the thread's job, and returns false when there is no other. */
 static bool run_job(struct runner *self) {
     struct cp_job *job = self->job;
+    if (CP_UNLIKELY(self->has_mask != job->type->runs_program))
+        set_mask(self, job->type->runs_program);
     job->type->run(job);
     if (job->epoch != offload.epoch) /* the job forked, and this is the child */
         return false;
@@ -156,9 +172,8 @@ static bool run_job(struct runner *self) {
 
 static void *run_jobs(void *arg) {
     struct launch *launch = arg;
-    struct runner self = {.thread = &cp_thread, .job = launch->job};
-    /* It runs the program's code, and the children of that inherit the mask. */
-    pthread_sigmask(SIG_SETMASK, &launch->mask, NULL);
+    struct runner self = {.thread = &cp_thread, .job = launch->job, .mask = launch->mask};
+    set_mask(&self, self.job->type->runs_program);
     cp_free(launch, sizeof *launch);
     is_runner = true;
     while (run_job(&self))

@@ -29,6 +29,7 @@ struct cp_job_type {
     /* Disposes of the results that nobody took. Any thread; may be NULL. */
     void (*discard)(struct cp_job *job);
     struct cp_wait_kind waits[2]; /* CP_JOB_WAITS */
+    bool runs_program;            /* `run` calls the program's own code */
 };
 
 void cp_job_withdraw(struct cp_coro *co);

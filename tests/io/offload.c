@@ -230,3 +230,29 @@ Test(offload, a_forked_child_starts_afresh_and_the_parent_goes_on) {
     co_release(started);
     co_release(queued);
 }
+
+static void *flush_with_hooks(void *done) {
+    co_enable_hook_sys();
+    fsync(-1);
+    *(bool *)done = true;
+    return NULL;
+}
+
+static void block_and_take_sigterm(void *unused) {
+    (void)unused;
+    bool done = false;
+    stCoRoutine_t *co = start_coroutine(flush_with_hooks, &done);
+    wait_until(done);
+    co_release(co);
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGTERM);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    kill(getpid(), SIGTERM);
+    require(sigwaitinfo(&set, NULL) == SIGTERM);
+}
+
+Test(offload, a_thread_that_a_hook_has_started_takes_no_signal) {
+    SKIP_IN("tsan aarch64", "no threads in the child of a threaded process");
+    cr_expect(succeeds_in_child(block_and_take_sigterm, NULL));
+}
