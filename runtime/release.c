@@ -3,6 +3,8 @@
 #include "runtime/memory.h"
 #include "runtime/wait.h"
 
+enum { LEAST_STACK = 128 << 10 };
+
 struct release {
     struct cp_message message;
     struct cp_coro *co;
@@ -15,6 +17,28 @@ static void release_here(struct cp_env *env, struct cp_coro *co) {
     }
     cp_wait_abandon(co);
     cp_coro_free(env, co);
+}
+
+static void *free_coroutine(void *co) {
+    struct cp_coro *self = cp_self();
+    self->no_park++; /* it must not migrate */
+    cp_coro_free(cp_env_of(self), co);
+    self->flags |= CP_DOOMED;
+    return NULL;
+}
+
+/* A destructor may wait, which a main context that is in a wait already cannot do. So they run on a
+ * coroutine of their own. Returns false if none can be made. */
+static bool release_aside(struct cp_coro *co) {
+    size_t size;
+    stCoRoutine_t *helper;
+    cp_coro_stack(co, &size);
+    const stCoRoutineAttr_t attr = {.stack_size = (int)CP_MAX(size, (size_t)LEAST_STACK)};
+    if (co_create(&helper, &attr, free_coroutine, co) != 0)
+        return false;
+    cp_wait_abandon(co);
+    co_resume(helper);
+    return true;
 }
 
 /* Follows the coroutine, which may migrate or lose its env meanwhile. Takes over `request`. */
@@ -46,6 +70,9 @@ static void deliver_release(struct cp_env *env, struct cp_message *message) {
     }
     cp_free(request, sizeof *request);
     struct cp_coro *self = cp_thread.current;
+    bool has_destructors = cp_peek(&co->state) != CP_RUNNING && co->locals;
+    if (has_destructors && cp_peek(&self->state) != CP_RUNNING && release_aside(co))
+        return;
     self->no_park++; /* destructors run inside the loop */
     release_here(env, co);
     self->no_park--;

@@ -1,5 +1,5 @@
 /* Coroutines that are released, suspended or left by someone other than their usual owner. */
-#include "tests/support/support.h"
+#include "tests/support/callers.h"
 
 SUITE(ownership);
 
@@ -134,4 +134,35 @@ Test(ownership, a_thread_that_exits_inside_a_coroutine_frees_its_env) {
     expect_eq(join_thread(start_thread(start_an_exit, as_pointer(7))), 7);
     expect_eq(open_fd_count(), fds);
     co_release(handle);
+}
+
+static co_sem_t go_on;
+
+static void wait_to_go_on(void *value) {
+    (void)value;
+    destroyed++;
+    went_on += co_sem_wait(&go_on) == 0;
+}
+
+static void *set_key_and_yield(void *arg) {
+    require(co_setspecific(key, &key) == 0);
+    co_yield_ct();
+    return arg;
+}
+
+static void *leave_a_coroutine(void *arg) {
+    return start_coroutine(set_key_and_yield, arg);
+}
+
+/* The release reaches a worker, whose main context is in a wait of its own. */
+Test(ownership, a_destructor_may_wait_after_a_release_from_another_thread) {
+    require(co_key_create(&key, wait_to_go_on) == 0);
+    co_pool_t *pool = pool_of(1);
+    co_release(as_pointer(result_of(spawn_in(pool, leave_a_coroutine, NULL))));
+    wait_until(destroyed);
+    result_of(spawn_in(pool, return_arg, NULL));
+    co_sem_post(&go_on, 1);
+    wait_until(went_on);
+    expect_eq(result_of(spawn_in(pool, return_arg, &key)), &key);
+    co_pool_free(pool);
 }
