@@ -63,14 +63,6 @@ static void print_metric(FILE *out, const struct metric *metric, const struct sc
     }
 }
 
-/* A task between two workers counts twice for a moment, and any fall would read as a restart. */
-static uint64_t never_falling(_Atomic uint64_t *highest, uint64_t value) {
-    uint64_t seen = atomic_load(highest);
-    while (seen < value && !atomic_compare_exchange_weak(highest, &seen, value))
-        continue;
-    return CP_MAX(seen, value);
-}
-
 static int compose(FILE *out, void *arg) {
     struct co_pool *pool = arg;
     struct scrape *scrape = malloc(sizeof *scrape + (size_t)pool->threads * sizeof(co_stats_t));
@@ -79,7 +71,8 @@ static int compose(FILE *out, void *arg) {
     cp_escape(scrape->pool, sizeof scrape->pool, pool->name, CP_FOR_PROMETHEUS);
     scrape->threads = pool->threads;
     co_pool_stats(pool, -1, &scrape->whole);
-    scrape->whole.spawned = never_falling(&pool->spawned_scraped, scrape->whole.spawned);
+    /* A task between two workers counts twice for a moment. */
+    scrape->whole.spawned = cp_never_falling(&pool->spawned_scraped, scrape->whole.spawned);
     for (int i = 0; i < pool->threads; i++)
         co_pool_stats(pool, i, &scrape->workers[i]);
     for (size_t i = 0; i < CAA_ARRAY_SIZE(metrics); i++)

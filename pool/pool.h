@@ -16,7 +16,8 @@ struct cp_worker {
     /* Written by the worker; thieves write the deque's head. */
     _Alignas(2 * CP_CACHE_LINE) struct cp_deque deque;
     _Atomic uint64_t spawned, finished, steals;
-    _Atomic uint64_t passed_on; /* tasks put in a `placed` lane that were counted before */
+    _Atomic uint64_t passed_on;       /* tasks put in a `placed` lane that were counted before */
+    _Atomic uint64_t pinned_received; /* those of `pinned` that have left the inbox */
     atomic_int pinned_waiting;
     unsigned oldest_left; /* tasks to take from the deque's old end, */
     size_t oldest_below;  /* while it stays below this size */
@@ -46,6 +47,7 @@ struct cp_worker {
         int64_t looked_at; /* when those two were so */
     } seen;                /* the watcher's notes */
     co_stats_t last;       /* its env's counters, from just before `env` became NULL */
+    _Atomic uint64_t busy_read, idle_read; /* the most that co_pool_stats has reported */
 };
 
 enum { CP_WATCH_NONE = -1, CP_WATCH_WANTED = -2, CP_BRIEF_FUNCTIONS = 256, CP_LASTING = 1 };
@@ -132,6 +134,9 @@ static inline void cp_worker_passed_on(struct cp_worker *worker, uint64_t count)
 /* stats.c */
 
 void cp_stats_of_env(const struct cp_env *env, co_stats_t *stats);
+/* Raises `highest` to `value`, and returns it. For a counter that may read too high for a moment:
+ * Prometheus takes any fall for a restart. */
+uint64_t cp_never_falling(_Atomic uint64_t *highest, uint64_t value);
 
 /* place.c */
 

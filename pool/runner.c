@@ -29,7 +29,11 @@ static void pin(struct cp_runner *runner, struct co_task *task) {
 }
 
 void cp_runner_accept(struct cp_env *env, struct cp_message *message) {
-    pin(cp_runner_attach(env), caa_container_of(message, struct co_task, message));
+    struct cp_runner *runner = cp_runner_attach(env);
+    struct co_task *task = caa_container_of(message, struct co_task, message);
+    if (runner->worker && runner->worker->pool == task->pool)
+        cp_count(&runner->worker->pinned_received, 1);
+    pin(runner, task);
     env->tasks_waiting = true;
     cp_env_has_work(env);
 }

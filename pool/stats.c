@@ -48,6 +48,19 @@ void cp_stats_of_env(const struct cp_env *env, co_stats_t *stats) {
                           .stack_bytes = cp_peek(&counters->stack_bytes)};
 }
 
+uint64_t cp_never_falling(_Atomic uint64_t *highest, uint64_t value) {
+    uint64_t seen = atomic_load(highest);
+    while (seen < value && !atomic_compare_exchange_weak(highest, &seen, value))
+        continue;
+    return CP_MAX(seen, value);
+}
+
+static uint64_t count_queued(struct cp_worker *worker) {
+    uint64_t received = acquire(&worker->pinned_received);
+    uint64_t in_inbox = minus(acquire(&worker->pinned), received);
+    return in_inbox + (uint64_t)cp_peek(&worker->pinned_waiting) + cp_worker_backlog(worker);
+}
+
 static void add_worker(struct cp_worker *worker, co_stats_t *total) {
     co_stats_t own;
     cp_rcu_enter();
@@ -57,13 +70,14 @@ static void add_worker(struct cp_worker *worker, co_stats_t *total) {
     else
         own = worker->last;
     cp_rcu_leave();
-    total->queued += cp_worker_backlog(worker) + (uint64_t)cp_peek(&worker->pinned_waiting);
+    total->queued += count_queued(worker);
     total->steals += cp_peek(&worker->steals);
     total->migrations += own.migrations;
     total->wakeups += own.wakeups;
     total->stalls += own.stalls;
-    total->busy_ns += own.busy_ns;
-    total->idle_ns += own.idle_ns;
+    /* A loop dates a change between busy and idle a little before it shows. */
+    total->busy_ns += cp_never_falling(&worker->busy_read, own.busy_ns);
+    total->idle_ns += cp_never_falling(&worker->idle_read, own.idle_ns);
     total->stacks += env ? own.stacks : 0;
     total->stack_bytes += env ? own.stack_bytes : 0;
 }

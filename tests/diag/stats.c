@@ -32,6 +32,41 @@ Test(counters, follow_tasks_from_the_queue_to_their_end) {
     co_pool_free(pool);
 }
 
+Test(counters, count_tasks_that_name_a_stuck_worker_as_queued) {
+    co_pool_t *pool = pool_of(1);
+    struct gate gate;
+    co_task_t *hog = start_hog(pool, 0, NULL, &gate);
+    co_task_t *task = spawn_on(pool, 0, return_arg, NULL);
+    for (int worker = -1; worker <= 0; worker++) {
+        expect_eq(stats_of(pool, worker).queued, 1);
+        expect_eq(stats_of(pool, worker).live, 2);
+    }
+    stop_hog(hog, &gate);
+    result_of(task);
+    expect_eq(stats_of(pool, -1).queued, 0);
+    co_pool_free(pool);
+}
+
+static void *nap_often(void *arg) {
+    while (co_sleep(20000) == 0)
+        continue;
+    return arg;
+}
+
+Test(counters, of_time_never_fall) {
+    co_pool_t *pool = pool_of(1);
+    co_detach(spawn_in(pool, nap_often, NULL));
+    co_stats_t before = {0};
+    int falls = 0;
+    for (int i = scaled(1000000); i > 0; i--) {
+        co_stats_t after = stats_of(pool, 0);
+        falls += after.busy_ns < before.busy_ns || after.idle_ns < before.idle_ns;
+        before = after;
+    }
+    expect_eq(falls, 0);
+    co_pool_free(pool);
+}
+
 Test(counters, split_time_into_busy_and_idle_as_it_passes) {
     int64_t began = co_now();
     co_pool_t *pool = pool_of(2);
