@@ -1,6 +1,6 @@
 #include "runtime/diag/text.h"
 
-#include "runtime/base.h"
+#include "runtime/coro.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -68,6 +68,7 @@ static int write_all(int fd, const char *text, size_t size) {
 
 /* A report so far. open_memstream would drop what it has no memory for, and show no error. */
 struct draft {
+    struct cp_local local; /* of the caller, which may be released while it writes */
     char *text;
     size_t size, room;
     bool cut_short;
@@ -90,16 +91,33 @@ static ssize_t append(void *cookie, const char *piece, size_t size) {
     return (ssize_t)size;
 }
 
+static void free_draft(struct cp_local *local) {
+    struct draft *draft = caa_container_of(local, struct draft, local);
+    free(draft->text);
+    free(draft);
+}
+
+static int compose_and_write(struct draft *draft, int fd, int (*compose)(FILE *out, void *arg),
+                             void *arg) {
+    FILE *out = fopencookie(draft, "w", (cookie_io_functions_t){.write = append});
+    int error = out ? compose(out, arg) : -ENOMEM;
+    if (out && (fclose(out) != 0 || draft->cut_short))
+        error = -ENOMEM;
+    return error ? error : write_all(fd, draft->text, draft->size);
+}
+
 int cp_report(int fd, int (*compose)(FILE *out, void *arg), void *arg) {
     int saved = errno;
-    struct draft draft = {0};
-    FILE *out = fopencookie(&draft, "w", (cookie_io_functions_t){.write = append});
-    int error = out ? compose(out, arg) : -ENOMEM;
-    if (out && (fclose(out) != 0 || draft.cut_short))
-        error = -ENOMEM;
-    if (!error)
-        error = write_all(fd, draft.text, draft.size);
-    free(draft.text);
+    int error = -ENOMEM;
+    struct draft *draft = calloc(1, sizeof *draft);
+    if (draft) {
+        struct cp_coro *co = cp_self();
+        cp_local_add(co, &draft->local, free_draft);
+        draft->local.of_call = true;
+        error = compose_and_write(draft, fd, compose, arg);
+        cp_local_remove(co, &draft->local);
+        free_draft(&draft->local);
+    }
     errno = saved;
     return error;
 }

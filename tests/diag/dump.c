@@ -3,6 +3,7 @@
 
 #include <alloca.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/syscall.h>
 
 SUITE(dump);
@@ -313,6 +314,27 @@ Test(dump, parks_until_a_non_blocking_pipe_has_room) {
     expect_eq(call_finish(&dump), 0);
     cr_expect(strstr(text + filled, " in all\n"));
 }
+
+#if __GLIBC_PREREQ(2, 33) /* mallinfo2 */
+static void *dump_to(void *fd) {
+    return as_pointer(co_dump((int)as_number(fd)));
+}
+
+/* Where a tool has replaced malloc, its own leak check tells. */
+Test(dump, leaves_nothing_if_its_caller_is_released_while_it_parks) {
+    enum { ROUNDS = 1000, LESS_THAN_A_DUMP = 64 };
+    int fds[2];
+    static char filler[4096];
+    require(pipe(fds) == 0 && fcntl(fds[1], F_SETFL, O_NONBLOCK) == 0);
+    while (write(fds[1], filler, sizeof filler) > 0)
+        continue;
+    co_release(start_coroutine(dump_to, as_pointer(fds[1])));
+    size_t before = mallinfo2().uordblks;
+    for (int i = 0; i < scaled(ROUNDS); i++)
+        co_release(start_coroutine(dump_to, as_pointer(fds[1])));
+    cr_expect_leq(mallinfo2().uordblks, before + (size_t)ROUNDS * LESS_THAN_A_DUMP);
+}
+#endif
 
 Test(dump, reports_a_bad_fd_and_keeps_errno) {
     errno = EDOM;
