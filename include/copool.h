@@ -388,7 +388,8 @@ bool co_hooks_live(void);
 /** redirect the library's log
  *
  * `log` gets each line, without a newline, on whichever thread logs it, and must not wait through
- * the co_ calls. NULL restores the default, stderr. */
+ * the co_ calls. While the default pool starts, a call from `log` that needs it gives -EAGAIN. NULL
+ * restores the default, stderr. */
 void co_set_log(void (*log)(const char *line, void *arg), void *arg);
 
 #pragma GCC visibility pop

@@ -172,7 +172,10 @@ int cp_pool_or_default(co_pool_t **pool) {
     int error = set_up_process();
     if (error)
         return error;
-    pthread_mutex_lock(&default_lock);
+    if (!cp_logging())
+        pthread_mutex_lock(&default_lock);
+    else if (pthread_mutex_trylock(&default_lock) != 0) /* the line may come from that very start */
+        return -EAGAIN;
     if (!(*pool = cp_peek(&default_pool)) && !(error = co_pool_create(pool, NULL)))
         atomic_store_explicit(&default_pool, *pool, memory_order_release);
     pthread_mutex_unlock(&default_lock);

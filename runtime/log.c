@@ -17,6 +17,12 @@ static struct sink {
     void *arg;
 } sink;
 
+static __thread unsigned depth; /* of calls to the log function */
+
+bool cp_logging(void) {
+    return depth > 0;
+}
+
 void co_set_log(void (*log)(const char *line, void *arg), void *arg) {
     cp_spin_lock(&cp_log_lock);
     sink = (struct sink){log, arg};
@@ -52,7 +58,9 @@ void cp_vlog(const char *format, va_list arguments) {
     if (to.write) {
         struct cp_coro *co = cp_self();
         co->no_park++;
+        depth++;
         to.write(line, to.arg);
+        depth--;
         co->no_park--;
     } else {
         line[length] = '\n';

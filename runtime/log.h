@@ -13,4 +13,7 @@ extern struct cp_spinlock cp_log_lock;
 void cp_log(const char *format, ...) __attribute__((cold, format(printf, 1, 2)));
 void cp_vlog(const char *format, va_list arguments) __attribute__((cold, format(printf, 1, 0)));
 
+/* Is this thread inside the function given to co_set_log? */
+bool cp_logging(void);
+
 #endif

@@ -214,3 +214,18 @@ Test(pools, the_default_pool_starts_again_after_it_is_freed) {
     expect_eq(result_of(spawn_in(NULL, return_arg, as_pointer(7))), 7);
     co_pool_free(NULL);
 }
+
+static atomic_int spawned_by_log;
+
+static void spawn_from_log(const char *line, void *arg) {
+    if (strstr(line, "COPOOL_MISSPELT"))
+        spawned_by_log = co_go(return_arg, arg);
+}
+
+Test(pools, a_log_function_that_needs_the_default_pool_while_it_starts_is_refused) {
+    setenv("COPOOL_MISSPELT", "1", 1);
+    co_set_log(spawn_from_log, NULL);
+    expect_eq(result_of(spawn_in(NULL, return_arg, NULL)), 0);
+    expect_eq(spawned_by_log, -EAGAIN);
+    co_pool_free(NULL);
+}
