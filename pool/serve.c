@@ -150,8 +150,17 @@ static void stop(struct cp_pool_watch *watch) {
     co_sem_post(&server->nudge, 1);
 }
 
+/* In a forked child the pool counts as shut down, and the handlers have stayed with the parent. */
+static bool is_inherited(const struct server *server) {
+    return server->spawn.pool && server->spawn.pool->inherited;
+}
+
+static bool is_stopped(struct server *server) {
+    return atomic_load(&server->stopping) || is_inherited(server);
+}
+
 static bool must_stop(struct server *server) {
-    return atomic_load(&server->stopping) || cp_wait_error(cp_self());
+    return is_stopped(server) || cp_wait_error(cp_self());
 }
 
 /* Under a deadline, a group's wait cancels the members that are left, and waits on. */
@@ -245,7 +254,7 @@ static int hand_over(struct server *server, int fd) {
 /* Returns 0 to go on, -ESHUTDOWN to stop, or an error that will not pass. */
 static int accept_one(struct server *server) {
     int error = is_open(server->listener) ? wait_for_input(server, server->listener.fd) : -EBADF;
-    if (!error && atomic_load(&server->stopping)) /* in the backlog it can reach a successor */
+    if (!error && is_stopped(server)) /* in the backlog it can reach a successor */
         return -ESHUTDOWN;
     int fd = error ? error : cp_io_accept(server->listener.fd, NULL, NULL, SOCK_CLOEXEC);
     if (fd >= 0)
@@ -333,9 +342,10 @@ static int serve(struct server *server, int64_t grace) {
     close_once(server->listener);
     server->listener.fd = -1;
     stop(&server->watch);
-    drain(server, grace);
+    if (!is_inherited(server))
+        drain(server, grace);
     cp_local_remove(cp_self(), &server->local);
-    retire((struct cp_group *)&server->handlers);
+    cp_group_detach((struct cp_group *)&server->handlers, retire);
     return error;
 }
 

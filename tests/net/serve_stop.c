@@ -214,6 +214,35 @@ Test(serve_stop, a_caller_that_never_goes_on_leaves_nothing_behind) {
     }
 }
 
+/* server_run without its checks, which a child cannot make. */
+static void *serve_unchecked(void *arg) {
+    struct server *server = arg;
+    server->result = co_net_serve(server->listener, &server->opts, echo_requests, server);
+    server->returned = true;
+    return NULL;
+}
+
+static void knock_in_child(void *arg) {
+    struct server *server = arg;
+    close(loopback_connect(server->listener));
+    wait_until(server->returned);
+    require(server->result == 0);
+}
+
+Test(serve_stop, in_a_forked_child_it_returns_and_leaves_the_clients_to_the_parent) {
+    SKIP_IN("tsan aarch64", "the tool cannot follow a fork with threads");
+    struct server server = {.opts.spawn.pool = pool_of(1)};
+    server_open(&server);
+    stCoRoutine_t *co = start_coroutine(serve_unchecked, &server);
+    int client = served_client_of(&server);
+    cr_assert(succeeds_in_child(knock_in_child, &server));
+    co_stats_t stats;
+    wait_until(co_pool_stats(server.opts.spawn.pool, -1, &stats) == 0 && stats.finished == 1);
+    cr_expect(echoes(client));
+    co_pool_free(server.opts.spawn.pool);
+    co_release(co);
+}
+
 Test(serve_stop, the_pools_shorter_grace_wins) {
     struct server server = {.handler = ignore_the_stop, .opts.grace = AN_HOUR};
     server_start(&server, 2);
