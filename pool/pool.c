@@ -76,6 +76,8 @@ static int configure(const co_pool_opts_t *opts, struct co_pool **made) {
     if (threads < 1 || threads > CP_MAX_THREADS || stack_size < CP_MIN_STACK ||
         stack_size > CP_MAX_STACK || cp_setting(CP_SET_PIN) < 0)
         return -EINVAL;
+    if (!cp_stack_possible((size_t)stack_size))
+        return -ENOMEM;
     struct co_pool *pool = cp_zalloc(pool_bytes((int)threads));
     if (!pool)
         return -ENOMEM;

@@ -156,9 +156,18 @@ static bool has_tasks(struct cp_env *env) {
            (env->now >= worker->fetch_at && cp_lane_size(&worker->arrivals));
 }
 
+/* Each retry favours another source, or the task that found no stack could go first every time. */
+static CP_COLD bool may_retry(const struct cp_env *env, struct cp_runner *runner) {
+    if (runner->retry_at > env->now)
+        return false;
+    runner->retry_at = 0;
+    runner->favoured = ++runner->retries % SOURCES;
+    return true;
+}
+
 static struct cp_coro *next(struct cp_env *env) {
     struct cp_runner *runner = cp_runner_of(env);
-    if (CP_UNLIKELY(runner->retry_at > env->now)) {
+    if (CP_UNLIKELY(runner->retry_at) && !may_retry(env, runner)) {
         env->tasks_waiting = false;
         return NULL;
     }

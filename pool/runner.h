@@ -12,6 +12,7 @@ struct cp_runner {
     int carriers;
     int joining;       /* carriers that wait for their children */
     unsigned favoured; /* the source that the next task comes from, if it has one */
+    unsigned retries;  /* times that `retry_at` has come */
     int64_t retry_at;  /* no task starts on a new stack before this time */
     struct cp_shares *shares;
 };

@@ -14,6 +14,8 @@ enum { MAX_NAME = 255, SUBMIT_RUN_BITS = 8 };
 static const co_spawn_opts_t defaults;
 
 static CP_NOINLINE struct co_task *allocate_extras(const co_spawn_opts_t *opts, size_t stack_size) {
+    if (stack_size && !cp_stack_possible(stack_size))
+        return NULL;
     size_t length = opts->name ? strnlen(opts->name, MAX_NAME) : 0;
     size_t size = sizeof(struct cp_task_extras) + length + 1;
     struct cp_task_extras *extras = cp_alloc(size);

@@ -25,6 +25,7 @@ struct size_class {
     struct size_class *next;
     size_t size;
     struct cds_list_head open; /* arenas with a free slot; those with a guarded one come first */
+    bool mapped;               /* it has an arena, and so keeps one for good */
 };
 
 struct cp_arena {
@@ -87,6 +88,7 @@ static bool arena_map(struct size_class *class) {
     (void)madvise(arena->base, arena_bytes(arena), MADV_NOHUGEPAGE);
     cp_note_mapping(arena->base, arena_bytes(arena), true);
     cds_list_add(&arena->link, &class->open);
+    class->mapped = true;
     return true;
 }
 
@@ -198,6 +200,21 @@ char *cp_stack_take(size_t size, struct cp_arena **arena) {
     unlock_and_report();
     errno = saved;
     return stack;
+}
+
+/* A smaller size fails about when any does, and cp_stacks_exhausted tells of that. */
+bool cp_stack_possible(size_t size) {
+    if (size <= ARENA_BYTES)
+        return true;
+    int saved = errno;
+    pthread_mutex_lock(&cp_stacks_lock);
+    struct size_class *class = class_of(cp_stack_round(size));
+    bool possible = class && (class->mapped || arena_map(class));
+    if (!possible)
+        failed_size = size;
+    unlock_and_report();
+    errno = saved;
+    return possible;
 }
 
 void cp_stack_give(struct cp_arena *arena, char *stack) {

@@ -15,6 +15,8 @@ char *cp_stack_take(size_t size, struct cp_arena **arena);
 void cp_stack_give(struct cp_arena *arena, char *stack);
 
 size_t cp_stack_round(size_t size);
+/* False, which is logged, if a task would wait for ever for so large a stack. */
+bool cp_stack_possible(size_t size);
 
 /* Set while few stacks may be left. cp_stacks_exhausted then says whether to refuse new tasks. */
 extern atomic_bool cp_stacks_scarce;

@@ -212,3 +212,53 @@ Test(stacks, create_gives_enomem_when_there_is_no_memory) {
     SKIP_IN(SLOW_MODES, "the tool cannot run under an address space limit");
     cr_expect(succeeds_in_child(create_without_address_space, NULL));
 }
+
+enum { HUGE_STACK = 1 << 29 };
+
+static void leave_address_space(rlim_t room) {
+    char text[64];
+    FILE *file = fopen("/proc/self/statm", "re");
+    require(file && fgets(text, sizeof text, file) && fclose(file) == 0);
+    rlim_t most = (rlim_t)strtoul(text, NULL, 10) * (rlim_t)getpagesize() + room;
+    require(setrlimit(RLIMIT_AS, &(struct rlimit){most, most}) == 0);
+}
+
+static void ask_for_impossible_stacks(void *arg) {
+    co_pool_t *pool = pool_of(1), *other;
+    log_capture();
+    leave_address_space(HUGE_STACK / 2);
+    co_spawn_opts_t opts = {.pool = pool, .stack_size = HUGE_STACK};
+    require(co_spawn(NULL, &opts, return_arg, arg) == -ENOMEM);
+    require(log_count("cannot map a stack") == 1);
+    require(co_pool_create(&other, &(co_pool_opts_t){.stack_size = HUGE_STACK}) == -ENOMEM);
+    result_of(spawn_in(pool, return_arg, arg));
+    co_pool_free(pool);
+}
+
+Test(stacks, a_size_that_can_never_be_mapped_is_refused) {
+    SKIP_IN(SLOW_MODES, "the tool cannot run under an address space limit");
+    cr_expect(succeeds_in_child(ask_for_impossible_stacks, NULL));
+}
+
+static void queue_behind_a_task_without_a_stack(void *arg) {
+    co_pool_t *pool = pool_of(1);
+    co_sem_t sem = {0};
+    result_of(spawn_in(pool, return_arg, arg));
+    log_capture();
+    leave_address_space(HUGE_STACK + HUGE_STACK / 2);
+    co_spawn_opts_t opts = {.pool = pool, .stack_size = HUGE_STACK};
+    co_task_t *holder = spawn_with(opts, wait_on_sem, &sem);
+    co_task_t *waiting = spawn_with(opts, return_arg, arg);
+    wait_until(log_count("cannot map a stack"));
+    for (int i = 0; i < 20; i++)
+        result_of(spawn_in(pool, return_arg, arg));
+    co_sem_post(&sem, 1);
+    result_of(holder);
+    result_of(waiting);
+    co_pool_free(pool);
+}
+
+Test(stacks, a_task_that_waits_for_a_large_one_starves_no_other) {
+    SKIP_IN(SLOW_MODES, "the tool cannot run under an address space limit");
+    cr_expect(succeeds_in_child(queue_behind_a_task_without_a_stack, NULL));
+}
