@@ -131,7 +131,7 @@ CP_INLINE bool fits(const struct cp_coro *co, struct co_task *task) {
 /* The task that takes over the carrier's stack. Those that are ready go before any. */
 CP_INLINE struct co_task *follower(struct cp_env *env, struct cp_coro *co) {
     struct cp_runner *runner = cp_runner_of(env);
-    if (env->ready.first || co->resumer || env->budget <= 0)
+    if (env->ready.first || co->resumer || env->budget <= 0 || runner->retry_at == CO_NEVER)
         return NULL;
     struct co_task *task = cp_runner_take(env, runner->carriers - runner->joining - 1);
     if (!task)

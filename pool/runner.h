@@ -13,7 +13,7 @@ struct cp_runner {
     int joining;       /* carriers that wait for their children */
     unsigned favoured; /* the source that the next task comes from, if it has one */
     unsigned retries;  /* times that `retry_at` has come */
-    int64_t retry_at;  /* no task starts on a new stack before this time */
+    int64_t retry_at;  /* no task starts on a new stack before this time; CO_NEVER: none at all */
     struct cp_shares *shares;
 };
 

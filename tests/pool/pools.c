@@ -229,3 +229,34 @@ Test(pools, a_log_function_that_needs_the_default_pool_while_it_starts_is_refuse
     expect_eq(spawned_by_log, -EAGAIN);
     co_pool_free(NULL);
 }
+
+static _Atomic co_env_id_t starting_env;
+static atomic_bool visited, start_returned;
+static co_task_t *first_task;
+
+static void *visit_the_starting_worker(void *arg) {
+    wait_until(starting_env);
+    visited = co_migrate(starting_env) == 0;
+    return arg;
+}
+
+static void *has_start_returned(void *unused) {
+    (void)unused;
+    return as_pointer(start_returned);
+}
+
+static void await_a_visit(int worker, void *arg) {
+    (void)worker;
+    first_task = spawn_with((co_spawn_opts_t){.env = co_env_id()}, has_start_returned, arg);
+    starting_env = co_env_id();
+    wait_until(visited);
+    start_returned = true;
+}
+
+Test(pools, no_task_takes_over_a_visitors_stack_before_on_start_returns) {
+    co_task_t *visitor = spawn_in(NULL, visit_the_starting_worker, NULL);
+    require(co_pool_create(&pool, &(co_pool_opts_t){.threads = 1, .on_start = await_a_visit}) == 0);
+    cr_expect(result_of(first_task));
+    result_of(visitor);
+    co_pool_free(pool);
+}
