@@ -103,6 +103,8 @@ static int search_object(struct dl_phdr_info *loaded, size_t size, void *arg) {
         (void)snprintf(symbol->file, sizeof symbol->file, "%s",
                        program ? program_invocation_short_name : basename(loaded->dlpi_name));
         search_path(program ? "/proc/self/exe" : loaded->dlpi_name, loaded, symbol);
+        if (program && !symbol->function[0]) /* that link goes when the main thread exits */
+            search_path("/proc/thread-self/exe", loaded, symbol);
         return 1;
     }
     return 0;

@@ -341,3 +341,24 @@ Test(dump, reports_a_bad_fd_and_keeps_errno) {
     expect_eq(co_dump(-1), -EBADF);
     expect_eq(errno, EDOM);
 }
+
+static void *dump_after(void *main_thread) {
+    require(pthread_join(*(pthread_t *)main_thread, NULL) == 0);
+    char path[8];
+    wait_until(readlink("/proc/self/exe", path, sizeof path) < 0);
+    start_coroutine(wait_on_sem, &never);
+    require(strstr(dump_text(), "coroutine wait_on_sem()"));
+    _exit(0);
+}
+
+static void leave_the_dump_to_another_thread(void *arg) {
+    static pthread_t main_thread;
+    main_thread = pthread_self();
+    start_thread(dump_after, &main_thread);
+    pthread_exit(arg);
+}
+
+Test(dump, names_the_programs_functions_after_its_main_thread_has_exited) {
+    SKIP_IN(SLOW_MODES, "the tool needs the main thread, or stands in for /proc");
+    cr_expect(succeeds_in_child(leave_the_dump_to_another_thread, NULL));
+}
