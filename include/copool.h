@@ -245,7 +245,8 @@ int co_blocking(co_fn_t fn, void *arg, void **result);
  *
  * After co_chan_close senders, blocked ones too, get -EPIPE; receivers drain the buffer and then
  * get -EPIPE. Closing twice is harmless. co_chan_free closes and frees it; no call may begin on it
- * afterwards. */
+ * afterwards. A call may let others run before it reaches the channel, so unless it is known to be
+ * blocked there, close the channel, and free it once that call has returned. */
 int co_chan_create(co_chan_t **chan, size_t item_size, size_t capacity);
 int co_chan_send(co_chan_t *chan, const void *item);
 int co_chan_recv(co_chan_t *chan, void *item);
