@@ -5,6 +5,7 @@
 
 #include <sys/syscall.h>
 #include <unistd.h>
+#include <unwind.h>
 
 enum { FAILURES_PER_PAUSE = 64, SIGNALS = 64 };
 
@@ -19,7 +20,23 @@ uint64_t cp_blocked_signals(void) {
     return mask;
 }
 
-/* A handler may call write(), and must not switch. Its signal is blocked while it runs. */
+/* The unwinder gives the address 0 for what lies above a stack's first frame. */
+static _Unwind_Reason_Code seek_first_frame(struct _Unwind_Context *frame, void *reached) {
+    int interrupted = 0;
+    *(bool *)reached = !_Unwind_GetIPInfo(frame, &interrupted);
+    return interrupted ? _URC_NORMAL_STOP : _URC_NO_REASON;
+}
+
+/* False also where the stack cannot be followed. */
+static bool has_no_signal_frame(void) {
+    bool reached = false;
+    if (!cp_signals_deferred())
+        _Unwind_Backtrace(seek_first_frame, &reached);
+    return reached;
+}
+
+/* A handler may call write(), and must not switch. Its signal is blocked while it runs, but the
+ * program may have blocked that itself. */
 static bool in_signal_handler(const struct cp_env *env) {
     uint64_t blocked = cp_blocked_signals() & ~env->blocked_signals;
     int saved = errno;
@@ -29,6 +46,7 @@ static bool in_signal_handler(const struct cp_env *env) {
         found = (blocked >> (signal - 1) & 1) && sigaction(signal, NULL, &action) == 0 &&
                 action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
     }
+    found = found && !has_no_signal_frame();
     errno = saved;
     return found;
 }
@@ -67,6 +85,8 @@ int cp_wait_checkpoint(struct cp_coro *co, bool interruptible) {
         step_aside(env);
 
     int error = interruptible ? cp_wait_error(co) : 0;
+    if (error && env && in_signal_handler(env)) /* the limit is that of the code it interrupted */
+        return 0;
     if (!error || (co->flags & CP_OVERDUE))
         return error;
     co->flags |= CP_OVERDUE; /* the calls up to the next checkpoint may still finish */

@@ -3,6 +3,8 @@
  */
 #include "tests/support/callers.h"
 
+#include <sys/syscall.h>
+
 SUITE(fairness);
 
 static atomic_bool stop;
@@ -175,4 +177,53 @@ static void *flood_own_socket(void *side) {
 
 Test(fairness, a_socket_that_is_always_ready_starves_no_one) {
     expect_progress_beside(flood_own_socket);
+}
+
+static int notices[2];
+static atomic_int delivered;
+static atomic_bool neighbour_ran;
+
+static void send_notice(int signal) {
+    (void)signal;
+    delivered += co_write(notices[0], "x", 1) == 1;
+}
+
+static void *flood_with_a_caught_signal_blocked(void *side) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGUSR1);
+    pthread_sigmask(SIG_BLOCK, &set, NULL);
+    return flood_own_socket(side);
+}
+
+Test(fairness, a_blocked_signal_is_not_taken_for_a_handler_that_runs) {
+    SKIP_IN("tsan", "its handlers leave no signal frame to tell them by");
+    (void)signal(SIGUSR1, send_notice);
+    expect_progress_beside(flood_with_a_caught_signal_blocked);
+}
+
+static void *note_run(void *arg) {
+    neighbour_ran = true;
+    return arg;
+}
+
+static void *take_signals_while_late(void *count) {
+    char byte;
+    co_task_t *neighbour = spawn_in(NULL, note_run, NULL);
+    co_set_deadline(1);
+    for (int i = 0; i < as_number(count); i++) {
+        require(raise(SIGUSR1) == 0);
+        (void)syscall(SYS_recvfrom, notices[1], &byte, 1, MSG_DONTWAIT, NULL, NULL);
+    }
+    cr_expect_not(neighbour_ran);
+    co_detach(neighbour);
+    return NULL;
+}
+
+Test(fairness, a_signal_handler_neither_switches_nor_meets_the_deadline_of_its_task) {
+    enum { COUNT = 1000 };
+    unix_pair(notices);
+    (void)signal(SIGUSR1, send_notice);
+    run_as_task(take_signals_while_late, as_pointer(COUNT));
+    expect_eq(delivered, COUNT);
 }
