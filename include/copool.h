@@ -231,7 +231,8 @@ int co_signal_wait(const sigset_t *set);
  *
  * Parks while an offload thread runs fn(arg), and stores the result. It can be cut short only until
  * the function has started. Returns 0, -ENOMEM, -EAGAIN if no thread can start, or -EINVAL, also if
- * `arg` points into the caller's share stack. */
+ * `arg` points into the caller's share stack. A function that has started runs on if its caller is
+ * released or reset, so it must not use such a caller's stack. */
 int co_blocking(co_fn_t fn, void *arg, void **result);
 
 /** pass items between coroutines and threads

@@ -99,8 +99,8 @@ struct cp_env {
     } hog;
     uint64_t blocked_signals; /* the thread's mask when the env opened */
 
-    int epoll_fd;
-    int timer_fd; /* -1 until co_env_fd */
+    atomic_int epoll_fd; /* cp_env_vacate_fd changes the fds from any thread */
+    atomic_int timer_fd; /* -1 until co_env_fd */
     int64_t timer_fd_at;
     struct cp_stack_cache stacks;
     struct cp_arena *scratch_arena;
@@ -120,7 +120,7 @@ struct cp_env {
     _Alignas(2 * CP_CACHE_LINE) struct {
         struct cp_queue queue;
         atomic_uint doze;
-        int event_fd;
+        atomic_int event_fd;
     } inbox;
 
     _Alignas(2 * CP_CACHE_LINE) co_env_id_t id;
@@ -175,6 +175,9 @@ void cp_env_each(void (*visit)(struct cp_env *env, void *arg), void *arg);
 
 /* The lowest fd from `from` up that an env owns, or -1. Takes no lock: safe in a vfork child. */
 int cp_env_next_own_fd(int from);
+/* Moves an env's fd to another number, ahead of a dup2 onto `fd`. Blocks the thread. Returns 0,
+ * -EMFILE, -ENOMEM, or -EBUSY while that env is being opened. */
+int cp_env_vacate_fd(int fd);
 
 /* Queues `message`, and wakes the env if it sleeps. Call inside an RCU read section. */
 void cp_env_post(struct cp_env *env, struct cp_message *message);

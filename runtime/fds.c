@@ -3,6 +3,7 @@
 #include "runtime/env.h"
 
 #include "runtime/memory.h"
+#include "runtime/rcu.h"
 
 #include <fcntl.h>
 #include <sys/eventfd.h>
@@ -58,12 +59,11 @@ static int own(int fd) {
     return fd;
 }
 
-static void disown(int *fd) {
-    if (*fd >= 0) {
-        replace(*fd, -1);
-        (void)syscall(SYS_close, *fd);
+static void disown(int fd) {
+    if (fd >= 0) {
+        replace(fd, -1);
+        (void)syscall(SYS_close, fd);
     }
-    *fd = -1;
 }
 
 int cp_env_next_own_fd(int from) {
@@ -78,13 +78,39 @@ int cp_env_next_own_fd(int from) {
     return lowest;
 }
 
+struct move {
+    int from, result;
+};
+
+static void move_fd(struct cp_env *env, void *arg) {
+    struct move *move = arg;
+    atomic_int *const fds[] = {&env->epoll_fd, &env->inbox.event_fd, &env->timer_fd};
+    for (size_t i = 0; i < CAA_ARRAY_SIZE(fds); i++) {
+        if (*fds[i] != move->from)
+            continue;
+        move->result = own((int)syscall(SYS_fcntl, move->from, F_DUPFD_CLOEXEC, 0));
+        if (move->result >= 0)
+            *fds[i] = move->result;
+    }
+}
+
+int cp_env_vacate_fd(int fd) {
+    struct move move = {fd, -EBUSY};
+    cp_env_each(move_fd, &move);
+    if (move.result < 0)
+        return move.result;
+    cp_rcu_synchronize(); /* a waker may still ring the old number */
+    replace(fd, -1);
+    return 0;
+}
+
 /* Edge-triggered, so that the fd need never be read. */
 int cp_env_adopt_fd(struct cp_env *env, int fd) {
     struct epoll_event event = {.events = EPOLLIN | EPOLLET, .data.u64 = 0};
     if ((fd = own(fd)) < 0 || syscall(SYS_epoll_ctl, env->epoll_fd, EPOLL_CTL_ADD, fd, &event) == 0)
         return fd;
     int error = -errno;
-    disown(&fd);
+    disown(fd);
     return error;
 }
 
@@ -97,7 +123,7 @@ int cp_env_open_fds(struct cp_env *env) {
         return env->epoll_fd;
     int fd = cp_env_adopt_fd(env, (int)syscall(SYS_eventfd2, 0, EFD_CLOEXEC | EFD_NONBLOCK));
     if (fd < 0) {
-        disown(&env->epoll_fd);
+        disown(atomic_exchange(&env->epoll_fd, -1));
         return fd;
     }
     env->inbox.event_fd = fd;
@@ -105,7 +131,7 @@ int cp_env_open_fds(struct cp_env *env) {
 }
 
 void cp_env_close_fds(struct cp_env *env) {
-    disown(&env->epoll_fd);
-    disown(&env->inbox.event_fd);
-    disown(&env->timer_fd);
+    disown(atomic_exchange(&env->epoll_fd, -1));
+    disown(atomic_exchange(&env->inbox.event_fd, -1));
+    disown(atomic_exchange(&env->timer_fd, -1));
 }

@@ -53,15 +53,23 @@ static bool replaces(int fd, int target) {
     return fd != target && cp_sys(fcntl, fd, F_GETFD) >= 0;
 }
 
+static bool make_way(int target) {
+    return !cp_fd_is_spared(target) || cp_posix(cp_env_vacate_fd(target)) == 0;
+}
+
 CP_HOOK(int, dup2, (int fd, int target)) {
     if (!replaces(fd, target))
         return CP_REAL(dup2)(fd, target);
+    if (!make_way(target))
+        return -1;
     return closed(cp_fd_duplicated(CP_REAL(dup2)(fd, closing(target)), fd), target);
 }
 
 CP_HOOK(int, dup3, (int fd, int target, int flags)) {
     if (flags & ~O_CLOEXEC || !replaces(fd, target))
         return CP_REAL(dup3)(fd, target, flags);
+    if (!make_way(target))
+        return -1;
     return closed(cp_fd_duplicated(CP_REAL(dup3)(fd, closing(target), flags), fd), target);
 }
 

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -66,6 +67,34 @@ Test(io_forks, a_daemon_keeps_what_it_opens_between_its_two_forks) {
     SKIP_IN("tsan", "ThreadSanitizer has fds of its own");
     co_init_curr_thread_env();
     cr_expect(succeeds_in_child(daemonise, NULL));
+}
+
+/* The envs' fds are the only ones that the program has not made. */
+static void dup_onto_every_fd(void *unused) {
+    (void)unused;
+    enum { LAST = 40 };
+    closefrom(3);
+    co_pool_t *pool = pool_of(2);
+    int file = fcntl(memfd_create("kept", 0), F_DUPFD, 2 * LAST);
+    for (int fd = 3; fd <= LAST; fd++)
+        require((fd % 2 ? dup2(file, fd) : dup3(file, fd, O_CLOEXEC)) == fd);
+    int fds[2];
+    unix_pair(fds);
+    for (int worker = 0; worker < 2; worker++) {
+        require(result_of(spawn_on(pool, worker, sleep_for_ms, as_pointer(2))) == 0);
+        co_task_t *reader = spawn_on(pool, worker, receive_byte, as_pointer(fds[0]));
+        let_worker_run(pool, worker);
+        require(write(fds[1], "x", 1) == 1 && result_of(reader) == 'x');
+    }
+    co_pool_free(pool);
+    for (int fd = 3; fd <= LAST; fd++)
+        require(lseek(fd, 0, SEEK_END) == 0);
+}
+
+Test(io_forks, dup2_onto_the_fd_of_an_env_harms_neither) {
+    NEEDS_HOOKS();
+    SKIP_IN("tsan aarch64", "no threads in the child of a threaded process");
+    cr_expect(succeeds_in_child(dup_onto_every_fd, NULL));
 }
 
 static void *spawn_with_vfork(void *unused) {
