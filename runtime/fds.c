@@ -119,7 +119,8 @@ int cp_env_open_fds(struct cp_env *env) {
     cp_queue_init(&env->received);
     cp_poke(&env->inbox.doze, CP_AWAKE);
     env->inbox.event_fd = env->timer_fd = -1;
-    if ((env->epoll_fd = own((int)syscall(SYS_epoll_create1, EPOLL_CLOEXEC))) < 0)
+    env->epoll_fd = own((int)syscall(SYS_epoll_create1, EPOLL_CLOEXEC));
+    if (env->epoll_fd < 0)
         return env->epoll_fd;
     int fd = cp_env_adopt_fd(env, (int)syscall(SYS_eventfd2, 0, EFD_CLOEXEC | EFD_NONBLOCK));
     if (fd < 0) {

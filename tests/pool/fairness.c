@@ -185,7 +185,7 @@ static atomic_bool neighbour_ran;
 
 static void send_notice(int signal) {
     (void)signal;
-    delivered += co_write(notices[0], "x", 1) == 1;
+    delivered += write(notices[0], "x", 1) == 1;
 }
 
 static void *flood_with_a_caught_signal_blocked(void *side) {
@@ -222,6 +222,7 @@ static void *take_signals_while_late(void *count) {
 
 Test(fairness, a_signal_handler_neither_switches_nor_meets_the_deadline_of_its_task) {
     enum { COUNT = 1000 };
+    NEEDS_HOOKS();
     unix_pair(notices);
     (void)signal(SIGUSR1, send_notice);
     run_as_task(take_signals_while_late, as_pointer(COUNT));

@@ -163,6 +163,6 @@ Test(ownership, a_destructor_may_wait_after_a_release_from_another_thread) {
     result_of(spawn_in(pool, return_arg, NULL));
     co_sem_post(&go_on, 1);
     wait_until(went_on);
-    expect_eq(result_of(spawn_in(pool, return_arg, &key)), &key);
+    expect_eq(result_of(spawn_in(pool, return_arg, &key)), as_number(&key));
     co_pool_free(pool);
 }
