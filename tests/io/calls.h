@@ -4,8 +4,6 @@
 
 #include "tests/support/callers.h"
 
-#define NEEDS_HOOKS() SKIP_IN("no-hooks", "this build has no hooks")
-
 enum ending {
     ENDS_BY_DEADLINE = 1, /* and by cancellation */
     ENDS_BY_CLOSE = 2

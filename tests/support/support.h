@@ -18,6 +18,8 @@
             cr_skip_test("%s", reason);                                                            \
     } while (0)
 
+#define NEEDS_HOOKS() SKIP_IN("no-hooks", "this build has no hooks")
+
 /* Skips the test unless one of the refusals of kernel.h has taken effect. */
 #define NEEDS_SECCOMP(refusal)                                                                     \
     do {                                                                                           \
