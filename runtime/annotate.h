@@ -2,6 +2,7 @@
 #ifndef CP_RUNTIME_ANNOTATE_H
 #define CP_RUNTIME_ANNOTATE_H
 
+#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -33,6 +34,12 @@ CP_NOTE bool cp_on_valgrind(void) {
 #else
     return false;
 #endif
+}
+
+/* For a handler that may run on any thread. With SA_ONSTACK, valgrind does not grow the main
+ * thread's stack for the signal's frame, even if there is no other stack, and ends the process. */
+CP_NOTE int cp_on_signal_stack(void) {
+    return cp_on_valgrind() ? 0 : SA_ONSTACK;
 }
 
 /* ThreadSanitizer runs a signal's handler only once the thread is back from a raw system call. */

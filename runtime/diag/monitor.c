@@ -95,7 +95,7 @@ static void set_up_process(void) {
     if (!dump_signal())
         return;
     struct sigaction action = {.sa_sigaction = on_dump_signal,
-                               .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
+                               .sa_flags = SA_SIGINFO | SA_RESTART | cp_on_signal_stack()};
     (void)sigaction(dump_signal(), NULL, &hosts_action);
     action.sa_mask = hosts_action.sa_mask;
     (void)sigaction(dump_signal(), &action, NULL);

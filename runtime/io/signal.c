@@ -35,7 +35,7 @@ static bool is_wanted(const sigset_t *set, int signal) {
  * signal that can be waited for. */
 static bool catch_all(const sigset_t *set) {
     const struct sigaction action = {.sa_handler = count_signal,
-                                     .sa_flags = SA_RESTART | SA_ONSTACK};
+                                     .sa_flags = SA_RESTART | cp_on_signal_stack()};
     bool any = false;
     for (int signal = 1; signal < NSIG; signal++) {
         if (is_wanted(set, signal) && sigaction(signal, &action, NULL) == 0) {

@@ -94,7 +94,7 @@ mode_valgrind() {
     runner=(valgrind -q --trace-children=yes --error-exitcode=9 --exit-on-first-error=yes
         --fair-sched=yes --read-inline-info=no --vex-guest-chase=no --vgdb=no)
     configure valgrind --disable-static --enable-valgrind
-    in_ci_only_suites share_stacks migrate races mixed_programs chan_select dump_signal
+    in_ci_only_suites share_stacks migrate races mixed_programs chan_select dump_signal signal_wait
     [[ -z ${ci-} ]] || everywhere=${everywhere/|compare/}
     run_tests "$everywhere|checkers"
 }
