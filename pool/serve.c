@@ -336,8 +336,7 @@ static int serve(struct server *server, int64_t grace) {
         cp_free(server, sizeof *server);
         return error;
     }
-    cp_local_add(cp_self(), &server->local, abandon);
-    server->local.of_call = true;
+    cp_local_add_for_call(cp_self(), &server->local, abandon);
     error = accept_until_stopped(server);
     close_once(server->listener);
     server->listener.fd = -1;

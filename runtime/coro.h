@@ -59,7 +59,7 @@ struct cp_local {
     void (*destroy)(struct cp_local *local);
     /* Runs on a co_create coroutine that returns, which co_reset may start again. May be NULL. */
     void (*returned)(struct cp_local *local);
-    bool of_call; /* also destroyed when the call that the coroutine is in will never go on */
+    bool of_call;
 };
 
 struct cp_coro {
@@ -200,6 +200,9 @@ bool cp_on_share_stack(const struct cp_coro *co, const void *address);
 
 struct cp_local *cp_local_find(struct cp_coro *co, void (*destroy)(struct cp_local *));
 void cp_local_add(struct cp_coro *co, struct cp_local *local, void (*destroy)(struct cp_local *));
+/* The same, but it is also destroyed if the call that the coroutine is in will never go on. */
+void cp_local_add_for_call(struct cp_coro *co, struct cp_local *local,
+                           void (*destroy)(struct cp_local *));
 /* Takes it out of the coroutine's list, where it is, and does not destroy it. */
 void cp_local_remove(struct cp_coro *co, struct cp_local *local);
 void cp_locals_returned(struct cp_coro *co);

@@ -20,24 +20,20 @@ uint64_t cp_blocked_signals(void) {
     return mask;
 }
 
+/* Is the caller in a signal handler? Code with no unwind data can leave that open. */
+enum in_handler { NO, YES, PERHAPS };
+
 /* The unwinder gives the address 0 for what lies above a stack's first frame. */
-static _Unwind_Reason_Code seek_first_frame(struct _Unwind_Context *frame, void *reached) {
+static _Unwind_Reason_Code judge_frame(struct _Unwind_Context *frame, void *verdict) {
     int interrupted = 0;
-    *(bool *)reached = !_Unwind_GetIPInfo(frame, &interrupted);
+    bool past_first = !_Unwind_GetIPInfo(frame, &interrupted);
+    *(enum in_handler *)verdict = interrupted ? YES : past_first ? NO : PERHAPS;
     return interrupted ? _URC_NORMAL_STOP : _URC_NO_REASON;
 }
 
-/* False also where the stack cannot be followed. */
-static bool has_no_signal_frame(void) {
-    bool reached = false;
-    if (!cp_signals_deferred())
-        _Unwind_Backtrace(seek_first_frame, &reached);
-    return reached;
-}
-
 /* A handler may call write(), and must not switch. Its signal is blocked while it runs, but the
- * program may have blocked that itself. */
-static bool in_signal_handler(const struct cp_env *env) {
+ * program may have blocked that itself, so the stack has the last word. */
+static enum in_handler in_signal_handler(const struct cp_env *env) {
     uint64_t blocked = cp_blocked_signals() & ~env->blocked_signals;
     int saved = errno;
     bool found = false;
@@ -46,9 +42,13 @@ static bool in_signal_handler(const struct cp_env *env) {
         found = (blocked >> (signal - 1) & 1) && sigaction(signal, NULL, &action) == 0 &&
                 action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
     }
-    found = found && !has_no_signal_frame();
+    enum in_handler verdict = found ? YES : NO;
+    if (found && !cp_signals_deferred()) {
+        verdict = PERHAPS;
+        _Unwind_Backtrace(judge_frame, &verdict);
+    }
     errno = saved;
-    return found;
+    return verdict;
 }
 
 static bool others_may_run(const struct cp_env *env) {
@@ -81,12 +81,12 @@ int cp_wait_checkpoint(struct cp_coro *co, bool interruptible) {
     co->credit = CP_CREDIT;
     co->failures = 0;
     if (env && !co->no_park && has_run_long(env, co) && others_may_run(env) &&
-        !in_signal_handler(env))
+        in_signal_handler(env) == NO)
         step_aside(env);
 
     int error = interruptible ? cp_wait_error(co) : 0;
-    if (error && env && in_signal_handler(env)) /* the limit is that of the code it interrupted */
-        return 0;
+    if (error && env && in_signal_handler(env) == YES)
+        return 0; /* the limit is that of the code it interrupted */
     if (!error || (co->flags & CP_OVERDUE))
         return error;
     co->flags |= CP_OVERDUE; /* the calls up to the next checkpoint may still finish */

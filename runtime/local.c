@@ -15,6 +15,12 @@ void cp_local_add(struct cp_coro *co, struct cp_local *local, void (*destroy)(st
     co->locals = local;
 }
 
+void cp_local_add_for_call(struct cp_coro *co, struct cp_local *local,
+                           void (*destroy)(struct cp_local *)) {
+    cp_local_add(co, local, destroy);
+    local->of_call = true;
+}
+
 void cp_local_remove(struct cp_coro *co, struct cp_local *local) {
     struct cp_local **link = &co->locals;
     while (*link != local)

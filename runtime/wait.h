@@ -143,7 +143,8 @@ void cp_wait_recheck(struct cp_coro *co);
 /* Ends any wait with CP_RESUMED, unless a waker wins, and takes the coroutine out of the run queue.
  * Its own thread; it is not running. */
 void cp_wait_abort(struct cp_coro *co);
-/* The same for a coroutine that will not run again: passes on what a waker gave it. */
+/* The same for a coroutine that will not run again: passes on what a waker gave it, and frees what
+ * its call holds. */
 void cp_wait_abandon(struct cp_coro *co);
 
 /* Puts a claimed coroutine's wake in its env's inbox. */

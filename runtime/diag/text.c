@@ -112,8 +112,7 @@ int cp_report(int fd, int (*compose)(FILE *out, void *arg), void *arg) {
     struct draft *draft = calloc(1, sizeof *draft);
     if (draft) {
         struct cp_coro *co = cp_self();
-        cp_local_add(co, &draft->local, free_draft);
-        draft->local.of_call = true;
+        cp_local_add_for_call(co, &draft->local, free_draft);
         error = compose_and_write(draft, fd, compose, arg);
         cp_local_remove(co, &draft->local);
         free_draft(&draft->local);

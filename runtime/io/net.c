@@ -217,8 +217,7 @@ int co_net_dial(const char *address) {
     if (!dial)
         return -ENOMEM;
     *dial = (struct dial){.fd = -1};
-    cp_local_add(co, &dial->local, end_dial);
-    dial->local.of_call = true;
+    cp_local_add_for_call(co, &dial->local, end_dial);
     int fd =
         parsed.kind == CP_ADDRESS_NAME ? dial_name(dial, &parsed) : dial_at(dial, parsed.endpoint);
     cp_local_remove(co, &dial->local);

@@ -238,8 +238,7 @@ void *cp_job_create(const struct cp_job_type *type, size_t size) {
         return NULL;
     job->type = type;
     job->size = size;
-    cp_local_add(co, &job->local, let_go);
-    job->local.of_call = true;
+    cp_local_add_for_call(co, &job->local, let_go);
     return job;
 }
 
