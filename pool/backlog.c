@@ -69,10 +69,9 @@ size_t cp_lane_take(struct cp_lane *lane, struct co_task **tasks, size_t most, b
     size_t count = 0;
     cp_spin_lock(&lane->lock);
     for (bool spliced = !fetch; count < most;) {
-        struct cp_message *message = cp_message_dequeue(&lane->out);
-        if (message) {
-            cp_prefetch_to_write(message->ahead);
-            tasks[count++] = caa_container_of(message, struct co_task, message);
+        struct co_task *task = cp_lane_pop(lane);
+        if (task) {
+            tasks[count++] = task;
         } else if (!spliced) {
             cp_queue_splice(&lane->out, &lane->in);
             spliced = true;
@@ -80,7 +79,6 @@ size_t cp_lane_take(struct cp_lane *lane, struct co_task **tasks, size_t most, b
             break;
         }
     }
-    atomic_store_explicit(&lane->taken, cp_peek(&lane->taken) + count, memory_order_release);
-    cp_spin_unlock(&lane->lock);
+    cp_lane_unlock(lane, count);
     return count;
 }

@@ -56,52 +56,52 @@ CP_INLINE void cp_deque_push(struct cp_deque *deque, struct co_task *task) {
 
 void cp_deque_settle(struct cp_deque *deque);
 
-/* Locks the deque if it has a task. */
-CP_INLINE bool cp_deque_lock_to_pop(struct cp_deque *deque) {
-    size_t tail = cp_peek(&deque->tail);
-    if (tail == cp_peek(&deque->head))
-        return false;
-    if (deque->open) {
-        cp_spin_lock(&deque->lock);
-        if (CP_UNLIKELY(tail == cp_peek(&deque->head))) {
-            cp_spin_unlock(&deque->lock);
-            return false;
-        }
-    }
-    if (CP_UNLIKELY(deque->fresh))
-        cp_deque_settle(deque);
-    return true;
+CP_INLINE bool cp_deque_empty(struct cp_deque *deque) {
+    return cp_peek(&deque->tail) == cp_peek(&deque->head);
 }
 
-CP_INLINE void cp_deque_popped(struct cp_deque *deque) {
-    if (cp_peek(&deque->tail) == cp_peek(&deque->head))
+/* Hold the lock. Takes out the newest task, or the oldest, and unlocks. */
+CP_INLINE void cp_deque_drop(struct cp_deque *deque, bool oldest) {
+    size_t head = cp_peek(&deque->head), tail = cp_peek(&deque->tail);
+    cp_poke(oldest ? &deque->head : &deque->tail, oldest ? head + 1 : tail - 1);
+    if (CP_UNLIKELY(tail - head == 1))
         cp_count(&deque->emptyings, 1);
     cp_spin_unlock(&deque->lock);
 }
 
+/* Hold the lock. NULL if it is empty. */
+CP_INLINE struct co_task *cp_deque_peek(struct cp_deque *deque, bool oldest) {
+    size_t head = cp_peek(&deque->head), tail = cp_peek(&deque->tail);
+    return head == tail ? NULL : deque->slots[(oldest ? head : tail - 1) & (deque->capacity - 1)];
+}
+
 /* The next task, or with `oldest` the one that a thief would take. NULL if there is none. */
 CP_INLINE struct co_task *cp_deque_pop(struct cp_deque *deque, bool oldest) {
-    if (!cp_deque_lock_to_pop(deque))
+    if (cp_deque_empty(deque))
         return NULL;
-    size_t index = oldest ? cp_peek(&deque->head) : cp_peek(&deque->tail) - 1;
-    struct co_task *task = deque->slots[index & (deque->capacity - 1)];
-    cp_poke(oldest ? &deque->head : &deque->tail, index + oldest);
-    cp_deque_popped(deque);
+    if (deque->open)
+        cp_spin_lock(&deque->lock);
+    if (CP_UNLIKELY(deque->fresh))
+        cp_deque_settle(deque);
+    struct co_task *task = cp_deque_peek(deque, oldest);
+    if (CP_LIKELY(task))
+        cp_deque_drop(deque, oldest);
+    else
+        cp_spin_unlock(&deque->lock);
     return task;
 }
 
-/* The next task, if it has no options and the function and group of `last`. */
+/* The next task, if it is a sibling of `last` and can be had without a call. */
 CP_INLINE struct co_task *cp_deque_pop_sibling(struct cp_deque *deque, const struct co_task *last) {
-    if (!cp_deque_lock_to_pop(deque))
+    if (CP_UNLIKELY(deque->fresh) || (deque->open && CP_UNLIKELY(!cp_spin_trylock(&deque->lock))))
         return NULL;
-    size_t index = cp_peek(&deque->tail) - 1;
-    struct co_task *task = deque->slots[index & (deque->capacity - 1)];
-    bool sibling = task->fn == last->fn && task->group == last->group && !task->has_extras &&
-                   !task->share_stack;
-    if (sibling)
-        cp_poke(&deque->tail, index);
-    cp_deque_popped(deque);
-    return sibling ? task : NULL;
+    struct co_task *task = cp_deque_peek(deque, false);
+    if (CP_LIKELY(task && cp_task_is_sibling(task, last))) {
+        cp_deque_drop(deque, false);
+        return task;
+    }
+    cp_spin_unlock(&deque->lock);
+    return NULL;
 }
 
 /* Moves half the tasks, rounded up, and at most `most`, into `loot`. Returns how many. */
@@ -120,6 +120,31 @@ static inline bool cp_lane_post(struct cp_lane *lane, struct co_task *task) {
     atomic_fetch_add(&lane->posted, 1);
     cp_chaos_point();
     return cp_message_enqueue(&lane->in, &task->message);
+}
+
+/* The next task of those fetched already, or NULL. Hold the lock, and then call cp_lane_unlock. */
+CP_INLINE struct co_task *cp_lane_pop(struct cp_lane *lane) {
+    struct cp_message *message = cp_message_dequeue(&lane->out);
+    if (!message)
+        return NULL;
+    cp_prefetch_to_write(message->ahead);
+    return caa_container_of(message, struct co_task, message);
+}
+
+CP_INLINE void cp_lane_unlock(struct cp_lane *lane, size_t popped) {
+    atomic_store_explicit(&lane->taken, cp_peek(&lane->taken) + popped, memory_order_release);
+    cp_spin_unlock(&lane->lock);
+}
+
+/* The next of the fetched tasks, if it is a sibling of `last`. */
+CP_INLINE struct co_task *cp_lane_pop_sibling(struct cp_lane *lane, const struct co_task *last) {
+    cp_spin_lock(&lane->lock);
+    struct cp_message *first = cp_message_peek(&lane->out);
+    bool sibling =
+        first && cp_task_is_sibling(caa_container_of(first, struct co_task, message), last);
+    struct co_task *task = sibling ? cp_lane_pop(lane) : NULL;
+    cp_lane_unlock(lane, task != NULL);
+    return task;
 }
 
 /* Takes up to `most` tasks; with `fetch`, from the senders' end too. It may find none while a

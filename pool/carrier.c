@@ -34,7 +34,6 @@ CP_INLINE void begin(struct cp_coro *co, struct co_task *task, unsigned place) {
     co->flags = (uint16_t)(place | CP_CARRIER | CP_HOOKS | CP_UNWATCHED | CP_FRESH);
     cp_coro_clear_limits(co);
     *cp_env_of(co)->thread->errno_at = 0;
-    cp_context_reset_fp();
 }
 
 static unsigned at_home(const struct cp_runner *runner, const struct cp_coro *co,
@@ -173,31 +172,44 @@ static CP_NOINLINE size_t advance_to_any(struct cp_coro *co, void *result, size_
     return owed;
 }
 
-/* The same, for a run of plain, detached siblings that never wait: the bulk of a
- * fan-out. Returns false, having done nothing, for anything else. */
-CP_INLINE bool advance_to_sibling(struct cp_coro *co) {
+/* The same, for a run of plain, detached siblings that never wait: the bulk of a fan-out, or of
+ * what a thread submits. */
+CP_INLINE size_t advance_to_sibling(struct cp_coro *co, struct co_task *next, size_t owed) {
+    struct cp_env *env = cp_env_of(co);
+    env->budget--;
+    count_at_home(cp_runner_of(env)->worker, co, co->task);
+    cp_record_push(&env->thread->records, co->task);
+    begin(co, next, CP_AT_HOME);
+    return owed + 1;
+}
+
+/* The worker's deque is empty. Arrivals are the last of cp_runner_take's sources. */
+static CP_NOINLINE size_t advance_to_arrival(struct cp_coro *co, void *result, size_t owed) {
+    struct cp_runner *runner = cp_runner_of(cp_env_of(co));
+    struct cp_lane *lane = &runner->worker->arrivals;
+    bool due =
+        cp_queue_first(&lane->out) && !runner->first && !cp_lane_size(&runner->worker->placed);
+    struct co_task *next = due ? cp_lane_pop_sibling(lane, co->task) : NULL;
+    return next ? advance_to_sibling(co, next, owed) : advance_to_any(co, result, owed);
+}
+
+/* Apart from the carrier's own frame, which each parked task on a share stack pays for. All its
+ * calls are tail calls, so it saves few registers. */
+static CP_NOINLINE size_t advance(struct cp_coro *co, void *result, size_t owed) {
     struct co_task *task = co->task;
     if (co->kind != &never_waited || co->locals || !(co->flags & CP_AT_HOME) || task->has_extras ||
         atomic_load_explicit(&task->state, memory_order_acquire) != CP_TASK_DETACHED)
-        return false;
+        return advance_to_any(co, result, owed);
     struct cp_env *env = cp_env_of(co);
     struct cp_runner *runner = cp_runner_of(env);
     struct cp_worker *worker = runner->worker;
-    if (env->ready.first || env->budget <= 0 || runner->favoured || worker->oldest_left)
-        return false;
+    if (env->ready.first || env->budget <= 0 || runner->favoured || worker->oldest_left ||
+        !cp_records_have_room(&env->thread->records))
+        return advance_to_any(co, result, owed);
+    if (cp_deque_empty(&worker->deque))
+        return advance_to_arrival(co, result, owed);
     struct co_task *next = cp_deque_pop_sibling(&worker->deque, task);
-    if (!next)
-        return false;
-    env->budget--;
-    count_at_home(worker, co, task);
-    cp_record_give(&env->thread->records, task);
-    begin(co, next, CP_AT_HOME);
-    return true;
-}
-
-/* Apart from the carrier's own frame, which each parked task on a share stack pays for. */
-static CP_NOINLINE size_t advance(struct cp_coro *co, void *result, size_t owed) {
-    return advance_to_sibling(co) ? owed + 1 : advance_to_any(co, result, owed);
+    return CP_LIKELY(next) ? advance_to_sibling(co, next, owed) : advance_to_any(co, result, owed);
 }
 
 void cp_carrier_main(void *arg) {
@@ -205,6 +217,7 @@ void cp_carrier_main(void *arg) {
     cp_note_arrival(&co->notes);
     begin_any(co, co->task);
     for (size_t owed = 0;;) {
+        cp_context_reset_fp();
         void *result = co->task->fn(co->task->arg);
         owed = advance(co, result, owed);
     }

@@ -9,18 +9,6 @@ static uint64_t load_of(struct cp_worker *worker) {
     return (uint64_t)cp_peek(&worker->load) + cp_lane_size(&worker->placed);
 }
 
-void cp_worker_post(struct cp_worker *target, struct cp_lane *lane, struct co_task *task) {
-    struct co_pool *pool = target->pool;
-    bool first = cp_lane_post(lane, task);
-    struct cp_env *env = atomic_load_explicit(&target->env, memory_order_acquire);
-    if (env) /* else the task has run already, and the pool is stopping */
-        cp_env_ring(env);
-    /* Load `listening` after the post. Pairs with the exchange-then-look in turn_of_worker: one of
-     * the two sides sees to it that a task behind a busy worker is watched. */
-    if (pool->threads > 1 && !atomic_load(&target->listening))
-        cp_steal_offer(pool, first && lane == &target->arrivals ? 2 : 0);
-}
-
 struct cp_worker *cp_place_choose(struct co_pool *pool) {
     uint32_t threads = (uint32_t)pool->threads;
     uint32_t first = cp_random(&cp_thread.random, threads);

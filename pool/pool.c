@@ -14,7 +14,7 @@
 /* Taken in this order. */
 static pthread_mutex_t default_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t pools_lock = PTHREAD_MUTEX_INITIALIZER;
-static _Atomic(struct co_pool *) default_pool;
+_Atomic(struct co_pool *) cp_default_pool;
 static CDS_LIST_HEAD(pools);
 
 static void before_fork(void) {
@@ -37,7 +37,7 @@ static void after_fork_in_child(void) {
         for (int i = 0; i < pool->threads; i++)
             atomic_store(&pool->workers[i].env, NULL);
     }
-    atomic_store(&default_pool, NULL);
+    atomic_store(&cp_default_pool, NULL);
     after_fork();
 }
 
@@ -169,7 +169,7 @@ int co_pool_create(co_pool_t **pool, const co_pool_opts_t *opts) {
 }
 
 int cp_pool_or_default(co_pool_t **pool) {
-    if (*pool || (*pool = atomic_load_explicit(&default_pool, memory_order_acquire)))
+    if (*pool || (*pool = atomic_load_explicit(&cp_default_pool, memory_order_acquire)))
         return 0;
     int error = set_up_process();
     if (error)
@@ -178,8 +178,8 @@ int cp_pool_or_default(co_pool_t **pool) {
         pthread_mutex_lock(&default_lock);
     else if (pthread_mutex_trylock(&default_lock) != 0) /* the line may come from that very start */
         return -EAGAIN;
-    if (!(*pool = cp_peek(&default_pool)) && !(error = co_pool_create(pool, NULL)))
-        atomic_store_explicit(&default_pool, *pool, memory_order_release);
+    if (!(*pool = cp_peek(&cp_default_pool)) && !(error = co_pool_create(pool, NULL)))
+        atomic_store_explicit(&cp_default_pool, *pool, memory_order_release);
     pthread_mutex_unlock(&default_lock);
     return error;
 }
@@ -293,7 +293,7 @@ int co_pool_shutdown(co_pool_t *pool, int64_t grace) {
 /* The default pool's memory stays, since any thread may still hold it; the next use starts a new
  * one. So does an inherited pool's, which the task that forked may still count itself in. */
 void co_pool_free(co_pool_t *pool) {
-    struct co_pool *target = pool ? pool : atomic_load(&default_pool);
+    struct co_pool *target = pool ? pool : atomic_load(&cp_default_pool);
     if (!target || target->inherited)
         return;
     if (co_pool_shutdown(target, 0) == -EDEADLK)
@@ -301,5 +301,5 @@ void co_pool_free(co_pool_t *pool) {
     else if (pool)
         destroy(pool);
     else
-        atomic_compare_exchange_strong(&default_pool, &target, NULL);
+        atomic_compare_exchange_strong(&cp_default_pool, &target, NULL);
 }

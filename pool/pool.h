@@ -103,6 +103,9 @@ struct cp_pool_watch {
 int cp_pool_watch(co_pool_t *pool, struct cp_pool_watch *watch);
 void cp_pool_unwatch(co_pool_t *pool, struct cp_pool_watch *watch);
 
+/* NULL until it is started. */
+extern _Atomic(struct co_pool *) cp_default_pool;
+
 /* Replaces NULL by the default pool, started if need be. Returns 0 or -errno. */
 int cp_pool_or_default(co_pool_t **pool);
 /* The same, but prefers the calling task's pool. */
@@ -140,8 +143,6 @@ uint64_t cp_never_falling(_Atomic uint64_t *highest, uint64_t value);
 
 /* place.c */
 
-/* Puts the task in one of the worker's lanes. Inside an RCU read section. */
-void cp_worker_post(struct cp_worker *target, struct cp_lane *lane, struct co_task *task);
 /* The least loaded of a few workers. */
 struct cp_worker *cp_place_choose(struct co_pool *pool);
 /* Sends the task to a peer that has clearly fewer than `load` tasks, if it finds one. */
@@ -173,6 +174,20 @@ CP_INLINE bool cp_steal_wanted(struct co_pool *pool, size_t depth) {
 CP_INLINE void cp_steal_offer(struct co_pool *pool, size_t depth) {
     if (CP_UNLIKELY(cp_steal_wanted(pool, depth)))
         cp_steal_alert(pool, depth);
+}
+
+/* Puts the task in one of the worker's lanes. Inside an RCU read section. */
+CP_INLINE void cp_worker_post(struct cp_worker *target, struct cp_lane *lane,
+                              struct co_task *task) {
+    struct co_pool *pool = target->pool;
+    bool first = cp_lane_post(lane, task);
+    struct cp_env *env = atomic_load_explicit(&target->env, memory_order_acquire);
+    if (env) /* else the task has run already, and the pool is stopping */
+        cp_env_ring(env);
+    /* Load `listening` after the post. Pairs with the exchange-then-look in turn_of_worker: one of
+     * the two sides sees to it that a task behind a busy worker is watched. */
+    if (pool->threads > 1 && !atomic_load(&target->listening))
+        cp_steal_offer(pool, first && lane == &target->arrivals ? 2 : 0);
 }
 
 #endif

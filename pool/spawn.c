@@ -45,20 +45,23 @@ struct request {
     void *arg;
 };
 
-/* After this the task is accepted, and must be queued. */
 CP_INLINE void fill(struct co_task *task, struct request request, struct co_pool *pool) {
-    struct cp_group *group = (struct cp_group *)request.opts->group;
     task->fn = request.fn;
     task->arg = request.arg;
-    task->group = group;
+    task->group = (struct cp_group *)request.opts->group;
     task->pool = pool;
     task->waiters.first = NULL;
     task->share_stack = request.opts->share_stack;
     cp_poke(&task->state, request.handle ? 0 : CP_TASK_DETACHED);
-    if (request.handle)
-        *request.handle = task;
-    if (group)
-        cp_group_add(group);
+}
+
+/* After this the task must be queued. */
+CP_INLINE struct co_task *accept_task(struct co_task *task, co_task_t **handle) {
+    if (handle)
+        *handle = task;
+    if (task->group)
+        cp_group_add(task->group);
+    return task;
 }
 
 CP_INLINE int make(struct request request, struct co_pool *pool, size_t stack_size,
@@ -75,7 +78,7 @@ CP_INLINE int make(struct request request, struct co_pool *pool, size_t stack_si
         return -EAGAIN;
     }
     fill(task, request, pool);
-    *made = task;
+    *made = accept_task(task, request.handle);
     return 0;
 }
 
@@ -111,6 +114,13 @@ static bool refused(const struct cp_coro *co, struct co_pool *pool, bool serving
     return pool->inherited || !(serving || (co->task && co->task->pool == pool));
 }
 
+/* A run of tasks goes to one worker, so that it is woken once for them. */
+CP_INLINE void post_arrival(struct co_pool *pool, struct co_task *task) {
+    uint32_t run = (cp_thread.submitted++ >> SUBMIT_RUN_BITS) * GOLDEN_RATIO;
+    struct cp_worker *target = &pool->workers[(uint64_t)run * (uint32_t)pool->threads >> 32];
+    cp_worker_post(target, &target->arrivals, task);
+}
+
 static int spawn_in_pool(struct request request, struct cp_coro *co, bool serving) {
     struct co_pool *pool = request.opts->pool;
     int error = pool ? 0 : cp_pool_resolve(&pool);
@@ -127,11 +137,11 @@ static int spawn_in_pool(struct request request, struct cp_coro *co, bool servin
     } else if (own && own->pool == pool && !serving) {
         error = spawn_here(request, env, own);
     } else if (!(error = make(request, pool, request.opts->stack_size, &task))) {
-        /* A run of tasks goes to one worker, so that it is woken once for them. */
-        uint32_t run = (cp_thread.submitted++ >> SUBMIT_RUN_BITS) * GOLDEN_RATIO;
-        uint32_t turn = (uint32_t)((uint64_t)run * (uint32_t)pool->threads >> 32);
-        struct cp_worker *target = serving ? cp_place_choose(pool) : &pool->workers[turn];
-        cp_worker_post(target, serving ? &target->placed : &target->arrivals, task);
+        struct cp_worker *target = serving ? cp_place_choose(pool) : NULL;
+        if (target)
+            cp_worker_post(target, &target->placed, task);
+        else
+            post_arrival(pool, task);
     }
     cp_rcu_leave();
     return error;
@@ -191,22 +201,62 @@ static CP_NOINLINE int spawn_carefully(co_task_t **handle, const co_spawn_opts_t
     return opts->env ? spawn_on_env(request, co, serving) : spawn_in_pool(request, co, serving);
 }
 
-/* The common case makes no call: a task spawns into its own pool, with at most a group. */
-CP_INLINE int spawn(co_task_t **handle, const co_spawn_opts_t *opts, co_fn_t fn, void *arg) {
-    struct cp_coro *co = cp_thread.current;
-    if (CP_UNLIKELY(!co) || CP_UNLIKELY(!(co->flags & CP_AT_HOME)) || CP_UNLIKELY(!fn))
-        return spawn_carefully(handle, opts, fn, arg, false);
-    struct cp_env *env = cp_thread.env;
-    struct cp_worker *worker = cp_runner_of(env)->worker;
+/* Does it ask for no more than a pool, a group and a share stack, with a record at hand? */
+CP_INLINE bool is_plain(const co_spawn_opts_t *opts, co_fn_t fn) {
     uint64_t unusual = opts->env | (uintptr_t)opts->name | (uint64_t)opts->deadline |
                        opts->stack_size | cp_peek(&cp_stacks_scarce);
-    if (CP_UNLIKELY(unusual || (opts->pool && opts->pool != worker->pool) ||
-                    !cp_thread.records.count || !cp_deque_has_room(&worker->deque)))
-        return spawn_carefully(handle, opts, fn, arg, false);
-    struct co_task *task = cp_record_take(&cp_thread.records);
+    return fn && !unusual && cp_thread.records.count;
+}
+
+CP_INLINE struct co_task *make_plain(struct request request, struct co_pool *pool) {
+    struct co_task *task = cp_record_pop(&cp_thread.records);
     task->has_extras = false;
-    fill(task, (struct request){handle, opts, fn, arg}, worker->pool);
-    return queue_here(env, worker, task);
+    fill(task, request, pool);
+    return task;
+}
+
+static CP_COLD int turn_away(struct co_task *task, co_task_t **handle) {
+    cp_task_free(task);
+    if (handle)
+        *handle = NULL;
+    return -ESHUTDOWN;
+}
+
+/* The common case outside any pool. */
+static CP_NOINLINE int submit(co_task_t **handle, const co_spawn_opts_t *opts, co_fn_t fn,
+                              void *arg) {
+    struct cp_coro *co = cp_thread.current;
+    struct cp_env *env = cp_thread.env;
+    struct co_pool *pool = opts->pool;
+    if (!pool)
+        pool = atomic_load_explicit(&cp_default_pool, memory_order_acquire);
+    if (CP_UNLIKELY(!co || co->task || (co->flags & CP_SHARED) ||
+                    (env && cp_runner_of(env)->worker) || !pool || pool->max_tasks ||
+                    !is_plain(opts, fn)))
+        return spawn_carefully(handle, opts, fn, arg, false);
+    struct co_task *task = make_plain((struct request){handle, opts, fn, arg}, pool);
+    cp_rcu_enter();
+    if (CP_UNLIKELY(atomic_load_explicit(&pool->stopping, memory_order_acquire))) {
+        cp_rcu_leave();
+        return turn_away(task, handle);
+    }
+    post_arrival(pool, accept_task(task, handle));
+    cp_rcu_leave();
+    return 0;
+}
+
+/* The common case inside one makes no call: a task spawns into its own pool. */
+CP_INLINE int spawn(co_task_t **handle, const co_spawn_opts_t *opts, co_fn_t fn, void *arg) {
+    struct cp_coro *co = cp_thread.current;
+    if (CP_UNLIKELY(!co) || CP_UNLIKELY(!(co->flags & CP_AT_HOME)))
+        return submit(handle, opts, fn, arg);
+    struct cp_env *env = cp_thread.env;
+    struct cp_worker *worker = cp_runner_of(env)->worker;
+    if (CP_UNLIKELY(!is_plain(opts, fn) || (opts->pool && opts->pool != worker->pool) ||
+                    !cp_deque_has_room(&worker->deque)))
+        return spawn_carefully(handle, opts, fn, arg, false);
+    struct co_task *task = make_plain((struct request){handle, opts, fn, arg}, worker->pool);
+    return queue_here(env, worker, accept_task(task, handle));
 }
 
 int co_spawn(co_task_t **task, const co_spawn_opts_t *opts, co_fn_t fn, void *arg) {

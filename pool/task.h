@@ -47,6 +47,12 @@ static inline struct cp_task_extras *cp_task_extras(struct co_task *task) {
     return caa_container_of(task, struct cp_task_extras, task);
 }
 
+/* Has the unstarted task no options, and the function and group of `last`? */
+CP_INLINE bool cp_task_is_sibling(const struct co_task *task, const struct co_task *last) {
+    return task->fn == last->fn && task->group == last->group && !task->has_extras &&
+           !task->share_stack;
+}
+
 void cp_task_free_extras(struct co_task *task);
 
 CP_INLINE void cp_task_free(struct co_task *task) {

@@ -181,8 +181,16 @@ int cp_env_vacate_fd(int fd);
 
 /* Queues `message`, and wakes the env if it sleeps. Call inside an RCU read section. */
 void cp_env_post(struct cp_env *env, struct cp_message *message);
+void cp_env_ring_sleeper(struct cp_env *env);
+
 /* Wakes the env if it sleeps, for work published by a seq_cst write. Inside a read section. */
-void cp_env_ring(struct cp_env *env);
+CP_INLINE void cp_env_ring(struct cp_env *env) {
+    /* Load `doze` after the write that published the work. Pairs with the store-then-look in
+     * cp_loop_announce_sleep; otherwise each side can miss the other, and the loop sleeps on it. */
+    if (CP_UNLIKELY(atomic_load(&env->inbox.doze) == CP_ASLEEP))
+        cp_env_ring_sleeper(env);
+}
+
 /* Finds the env and posts to it. Returns 0 or -ESRCH. */
 int cp_env_send(co_env_id_t id, struct cp_message *message);
 

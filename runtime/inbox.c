@@ -6,12 +6,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-void cp_env_ring(struct cp_env *env) {
-    /* Load `doze` after the write that published the work. Pairs with the store-then-look in
-     * cp_loop_announce_sleep; otherwise each side can miss the other, and the loop sleeps on it. */
+void cp_env_ring_sleeper(struct cp_env *env) {
     unsigned asleep = CP_ASLEEP;
-    if (atomic_load(&env->inbox.doze) != CP_ASLEEP ||
-        !atomic_compare_exchange_strong(&env->inbox.doze, &asleep, CP_RUNG))
+    if (!atomic_compare_exchange_strong(&env->inbox.doze, &asleep, CP_RUNG))
         return;
     cp_chaos_point();
     int saved = errno;

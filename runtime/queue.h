@@ -56,6 +56,15 @@ static inline void cp_queue_splice(struct cp_queue *to, struct cp_queue *from) {
                                         &from->tail);
 }
 
+/* For the reader: the message that a dequeue gives, if it gives any. */
+static inline struct cp_message *cp_message_peek(struct cp_queue *queue) {
+    struct cds_wfcq_node *node = __atomic_load_n(&queue->head.node.next, __ATOMIC_ACQUIRE);
+    if (!node)
+        return NULL;
+    cp_note_acquire(node);
+    return caa_container_of(node, struct cp_message, node);
+}
+
 static inline struct cp_message *cp_message_dequeue(struct cp_queue *queue) {
     struct cds_wfcq_node *node = __cds_wfcq_dequeue_nonblocking(cp_queue_head(queue), &queue->tail);
     if (!node || node == CDS_WFCQ_WOULDBLOCK)

@@ -34,18 +34,27 @@ CP_INLINE void *cp_record_ahead(const struct cp_records *records) {
                                         : NULL;
 }
 
+/* `count` is not 0. */
+CP_INLINE void *cp_record_pop(struct cp_records *records) {
+    return records->open->records[--records->count];
+}
+
 /* NULL: no memory. */
 CP_INLINE void *cp_record_take(struct cp_records *records) {
-    if (CP_UNLIKELY(!records->count))
-        return cp_record_take_slow(records);
-    unsigned index = --records->count;
-    cp_prefetch_to_write(cp_record_ahead(records));
-    return records->open->records[index];
+    return CP_LIKELY(records->count) ? cp_record_pop(records) : cp_record_take_slow(records);
+}
+
+CP_INLINE bool cp_records_have_room(const struct cp_records *records) {
+    return records->count < records->room;
+}
+
+CP_INLINE void cp_record_push(struct cp_records *records, void *record) {
+    records->open->records[records->count++] = record;
 }
 
 CP_INLINE void cp_record_give(struct cp_records *records, void *record) {
-    if (CP_LIKELY(records->count < records->room))
-        records->open->records[records->count++] = record;
+    if (CP_LIKELY(cp_records_have_room(records)))
+        cp_record_push(records, record);
     else
         cp_record_give_slow(records, record);
 }

@@ -46,7 +46,7 @@ void cp_ready_unhold(struct cp_env *env);
 /* For work that appears outside the loop: the host's loop must hear of it. */
 CP_INLINE void cp_env_has_work(struct cp_env *env) {
     if (CP_UNLIKELY(env->host_polls))
-        cp_env_ring(env);
+        cp_env_ring_sleeper(env);
 }
 
 /* Is the waiter a coroutine of `env`, the caller's, that waits for nothing else? Under the queue's
