@@ -6,13 +6,7 @@
 #include "runtime/share.h"
 #include "runtime/switch.h"
 
-enum {
-    /* Stack tops differ by up to 31 lines, so that they fall into different cache sets, and still
-     * leave half of the first page to frames. */
-    STAGGER_LINES = 32,
-    SPREAD_RECORDS = 1 << 14,
-    ALIGNED_RECORDS = 1 << 17
-};
+enum { SPREAD_RECORDS = 1 << 14, ALIGNED_RECORDS = 1 << 17 };
 
 /* A record begins at a cache line, unless there are so many that memory matters more. While all may
  * fit in the cache, it takes an odd number of lines, so that their first lines use every set. */
@@ -118,10 +112,8 @@ void cp_coro_prepare(struct cp_coro *co, void (*entry)(void *)) {
         cp_share_prepare(co, entry);
         return;
     }
-    uint32_t stagger =
-        (uint32_t)((uintptr_t)stack >> 12) * 0x9e3779b1U / (UINT32_MAX / STAGGER_LINES + 1);
     cp_note_frames_gone(stack, size);
-    co->sp = cp_context_make(stack + size - (size > 8192 ? stagger * CP_CACHE_LINE : 0), entry, co);
+    co->sp = cp_context_make(cp_coro_top(co), entry, co);
 }
 
 void cp_coro_free(struct cp_env *env, struct cp_coro *co) {

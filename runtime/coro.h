@@ -184,6 +184,14 @@ void cp_coro_destroy(struct cp_env *env, struct cp_coro *co);
 void cp_coro_link(struct cp_env *env, struct cp_coro *co);
 void cp_coro_unlink(struct cp_env *env, struct cp_coro *co);
 
+/* Where the frames on a private stack begin. Tops differ by up to 31 lines, so that they fall into
+ * different cache sets, and still leave half of the first page to frames. */
+CP_INLINE char *cp_coro_top(const struct cp_coro *co) {
+    enum { LINE_BITS = 5 };
+    size_t stagger = (uint32_t)((uintptr_t)co->stack >> 12) * 0x9e3779b1U >> (32 - LINE_BITS);
+    return co->stack + co->stack_size - (co->stack_size > 8192 ? stagger * CP_CACHE_LINE : 0);
+}
+
 enum { CP_CREDIT = 65 };
 
 /* What a function finds when it starts: no deadline, no shield, no lock held. */

@@ -36,6 +36,10 @@ struct cp_driver {
     void (*detach)(struct cp_env *env, bool forked);
 };
 
+/* How many events a sleeping loop takes: few enough that their coroutines, once fetched, stay in
+ * the cache until they run. A busy loop polls seldom, and so takes all that it has room for. */
+enum { CP_WARM_BATCH = 32 };
+
 /* What handles the fds in an env's epoll instance. */
 struct cp_poller {
     /* Runs in the loop and must not wait. An event's data is never 0, which is the env's own. */

@@ -17,15 +17,15 @@
 static atomic_bool no_epoll_pwait2;
 
 static int epoll_ms(struct cp_env *env, int timeout_ms) {
-    return (int)syscall(SYS_epoll_pwait, env->epoll_fd, env->events, CAA_ARRAY_SIZE(env->events),
-                        timeout_ms, NULL, 0);
+    size_t most = timeout_ms ? CP_WARM_BATCH : CAA_ARRAY_SIZE(env->events);
+    return (int)syscall(SYS_epoll_pwait, env->epoll_fd, env->events, most, timeout_ms, NULL, 0);
 }
 
 static int epoll_ns(struct cp_env *env, int64_t timeout) {
     if (!cp_peek(&no_epoll_pwait2) && !cp_on_valgrind()) {
         const int64_t time[2] = {timeout / CP_SECOND, timeout % CP_SECOND};
-        int count = (int)syscall(SYS_epoll_pwait2, env->epoll_fd, env->events,
-                                 CAA_ARRAY_SIZE(env->events), time, NULL, 0);
+        int count = (int)syscall(SYS_epoll_pwait2, env->epoll_fd, env->events, CP_WARM_BATCH, time,
+                                 NULL, 0);
         if (count >= 0 || (errno != ENOSYS && errno != EPERM))
             return count;
         cp_poke(&no_epoll_pwait2, true);

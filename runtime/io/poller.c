@@ -5,7 +5,10 @@
 
 #include <limits.h>
 
-enum { PARKED_LINES = 5 }; /* of stack, from a switch up to the caller of read */
+enum {
+    PARKED_LINES = 6, /* of stack, from a switch up to the caller of read, and into its buffer */
+    OUTER_LINES = 4   /* of the outermost frames, which a buffer may part from those */
+};
 
 static atomic_bool slot_taken[CP_FD_SLOTS];
 
@@ -54,20 +57,50 @@ static void deliver(struct cp_env *env, unsigned slot, uint64_t data, unsigned e
         claimed = cp_fd_claim(record, env, events);
     }
     cp_fd_unlock(record);
-    /* The kernel has pushed its frames out of the cache since it parked. */
-    if (claimed)
-        __builtin_prefetch(&claimed->co->no_park);
-    for (size_t line = 0; claimed && line < PARKED_LINES; line++)
-        __builtin_prefetch((char *)claimed->co->sp + line * CP_CACHE_LINE);
     cp_wait_wake_all(claimed, (int)(events & USHRT_MAX));
+}
+
+static struct cp_fd *record_of(const struct epoll_event *event) {
+    return cp_fd_find((int)((unsigned)event->data.u64 - 1));
+}
+
+/* Only a hint: it may be stale. */
+__attribute__((no_sanitize("thread"))) static struct cp_waiter *first_waiter(struct cp_fd *record) {
+    return *(struct cp_waiter *volatile *)&record->waiters.first;
+}
+
+/* The kernel's work has pushed the waiters out of the caches and the TLB. Misses overlap only
+ * where no locked instruction parts them, so each kind is fetched in a loop of its own. */
+
+CP_INLINE void fetch_waiters(const struct epoll_event *events, int count) {
+    for (int i = 0; i < count; i++)
+        __builtin_prefetch(record_of(&events[i]), 1);
+    for (int i = 0; i < count; i++) {
+        struct cp_waiter *waiter = first_waiter(record_of(&events[i]));
+        if (waiter)
+            cp_waiter_prefetch(waiter);
+    }
+}
+
+CP_INLINE void fetch_stacks(const struct cp_env *env) {
+    const struct cp_coro *co = env->ready.first;
+    for (int i = 0; co && i < CP_WARM_BATCH; i++, co = co->next) {
+        __builtin_prefetch(&co->no_park);
+        for (size_t line = 0; line < PARKED_LINES; line++)
+            __builtin_prefetch((char *)co->sp + line * CP_CACHE_LINE);
+        if (co->flags & CP_SHARED)
+            continue;
+        for (size_t line = 1; line <= OUTER_LINES; line++)
+            __builtin_prefetch(cp_coro_top(co) - line * CP_CACHE_LINE);
+    }
 }
 
 static void dispatch(struct cp_env *env, const struct epoll_event *events, int count) {
     unsigned slot = cp_poller_slot(env);
-    for (int i = 0; i < count; i++)
-        __builtin_prefetch(cp_fd_find((int)((unsigned)events[i].data.u64 - 1)), 1);
+    fetch_waiters(events, count);
     for (int i = 0; i < count; i++)
         deliver(env, slot, events[i].data.u64, events[i].events);
+    fetch_stacks(env);
 }
 
 static void unregister(struct cp_fd *record, int fd, unsigned slot) {
