@@ -12,8 +12,8 @@ struct cp_observed {
     char *signal_stack; /* NULL where the host has its own, or its own handler */
 
     atomic_bool unwatched; /* the watchdog sleeps: call cp_observe_wake on waking */
-    /* The watchdog's notes, under cp_envs_lock. */
-    bool reported;
+    /* The watchdog's notes, under cp_envs_lock, in a line that the env's thread does not use. */
+    _Alignas(CP_CACHE_LINE) bool reported;
     uint64_t moment; /* when it last looked */
     int64_t held;    /* how long that moment has lasted */
 };
