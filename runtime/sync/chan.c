@@ -5,6 +5,9 @@
 
 #include <string.h>
 
+/* Smaller items are copied sooner than the threads could agree to overlap. */
+enum { BULK_ITEM = 3072 };
+
 /* Whole cache lines, so that the lock shares none with a neighbour. */
 static size_t chan_bytes(size_t item_size, size_t capacity) {
     size_t bytes = sizeof(struct co_chan) + item_size * capacity;
@@ -21,7 +24,8 @@ int co_chan_create(co_chan_t **chan, size_t item_size, size_t capacity) {
         return -EINVAL;
     if (!(*chan = cp_alloc(chan_bytes(item_size, capacity))))
         return -ENOMEM;
-    **chan = (struct co_chan){.item_size = item_size, .capacity = capacity};
+    **chan = (struct co_chan){
+        .bulk = item_size >= BULK_ITEM && capacity, .item_size = item_size, .capacity = capacity};
     return 0;
 }
 
@@ -43,18 +47,30 @@ CP_INLINE size_t item_size(const struct co_chan *chan, const struct cp_env *near
     return near ? sizeof(void *) : chan->item_size;
 }
 
-CP_INLINE void buffer_push(struct co_chan *chan, const void *item, size_t size) {
-    size_t room = chan->capacity - chan->head;
-    size_t index = chan->count < room ? chan->head + chan->count : chan->count - room;
-    chan->count++;
-    copy_item(chan->items + index * size, item, size);
+/* These two release the lock. */
+
+CP_INLINE void buffer_push(struct co_chan *chan, const void *item, const struct cp_env *near) {
+    size_t size = item_size(chan, near);
+    if (!near && chan->bulk) {
+        cp_bulk_push(chan, item);
+        return;
+    }
+    copy_item(chan->items + cp_chan_book_push(chan) * size, item, size);
+    cp_spin_unlock(&chan->lock);
 }
 
-CP_INLINE void buffer_pop(struct co_chan *chan, void *item, size_t size) {
-    size_t index = chan->head;
-    chan->head = index + 1 == chan->capacity ? 0 : index + 1;
-    chan->count--;
-    copy_item(item, chan->items + index * size, size);
+/* A waiting sender's item takes the place. */
+CP_INLINE void buffer_pop(struct co_chan *chan, void *item, const struct cp_waiter *sender,
+                          const struct cp_env *near) {
+    size_t size = item_size(chan, near);
+    if (!near && chan->bulk) {
+        cp_bulk_pop(chan, item, sender ? sender->data : NULL);
+        return;
+    }
+    copy_item(item, chan->items + cp_chan_book_pop(chan) * size, size);
+    if (sender)
+        copy_item(chan->items + cp_chan_book_push(chan) * size, sender->data, size);
+    cp_spin_unlock(&chan->lock);
 }
 
 CP_INLINE struct cp_waiter *claim(struct co_chan *chan, bool sender, const struct cp_env *near) {
@@ -84,6 +100,8 @@ CP_INLINE void wake(struct cp_waiter *waiter, bool closed, struct cp_env *near) 
 
 CP_INLINE int send_locked(struct co_chan *chan, const void *item, struct cp_env *near) {
     size_t size = item_size(chan, near);
+    if (!near && chan->bulk)
+        cp_bulk_await(chan, true);
     struct cp_waiter *receiver = claim(chan, false, near);
     if (receiver) {
         cp_spin_unlock(&chan->lock);
@@ -96,35 +114,35 @@ CP_INLINE int send_locked(struct co_chan *chan, const void *item, struct cp_env 
         wake(receiver, false, near);
         return 0;
     }
-    bool closed = chan->closed;
-    if (CP_LIKELY(!closed)) {
-        if (chan->count == chan->capacity)
-            return -EAGAIN;
-        buffer_push(chan, item, size);
+    if (CP_UNLIKELY(chan->closed)) {
+        cp_spin_unlock(&chan->lock);
+        return -EPIPE;
     }
-    cp_spin_unlock(&chan->lock);
-    return closed ? -EPIPE : 0;
+    if (chan->count == chan->capacity)
+        return -EAGAIN;
+    buffer_push(chan, item, near);
+    return 0;
 }
 
 CP_INLINE int receive_locked(struct co_chan *chan, void *item, struct cp_env *near) {
     size_t size = item_size(chan, near);
+    if (!near && chan->bulk)
+        cp_bulk_await(chan, false);
     struct cp_waiter *sender = claim(chan, true, near);
-    int result = 0;
     if (chan->count) {
-        buffer_pop(chan, item, size);
-        if (sender)
-            buffer_push(chan, sender->data, size);
+        buffer_pop(chan, item, sender, near);
     } else if (sender) {
+        cp_spin_unlock(&chan->lock);
         copy_item(item, sender->data, size);
     } else if (CP_UNLIKELY(chan->closed)) {
-        result = -EPIPE;
+        cp_spin_unlock(&chan->lock);
+        return -EPIPE;
     } else {
         return -EAGAIN;
     }
-    cp_spin_unlock(&chan->lock);
     if (sender)
         wake(sender, false, near);
-    return result;
+    return 0;
 }
 
 CP_INLINE bool valid(const struct co_chan *chan, bool send, const void *item) {
@@ -157,6 +175,8 @@ int co_chan_try_recv(co_chan_t *chan, void *item) {
 static void unlock_or_destroy(struct co_chan *chan) {
     bool unused = chan->freed && !chan->strays;
     cp_spin_unlock(&chan->lock);
+    if (unused && chan->bulk)
+        cp_bulk_settle(chan);
     if (unused)
         cp_free(chan, chan_bytes(chan->item_size, chan->capacity));
 }

@@ -9,7 +9,9 @@ struct co_chan {
     struct cp_spinlock lock;
     bool closed;
     bool freed;      /* by the program; the last stray frees the memory */
+    bool bulk;       /* its buffer is bulk.c's */
     unsigned strays; /* waiters that a waker took out and lost: they will still come to withdraw */
+    atomic_bool copying[2]; /* out and in; cleared without the lock */
     size_t item_size;
     size_t capacity;
     size_t count;
@@ -17,6 +19,21 @@ struct co_chan {
     struct cp_waitq waiters[2]; /* receivers and senders; `data` is the item */
     char items[];
 };
+
+/* These two return the index of the slot. */
+
+CP_INLINE size_t cp_chan_book_push(struct co_chan *chan) {
+    size_t room = chan->capacity - chan->head;
+    size_t count = chan->count++;
+    return count < room ? chan->head + count : count - room;
+}
+
+CP_INLINE size_t cp_chan_book_pop(struct co_chan *chan) {
+    size_t index = chan->head;
+    chan->head = index + 1 == chan->capacity ? 0 : index + 1;
+    chan->count--;
+    return index;
+}
 
 /* A select's place in one channel. */
 struct cp_chan_case {
@@ -33,5 +50,16 @@ static inline int cp_case_result(int index, bool closed) {
 }
 
 void cp_chan_withdraw(struct co_chan *chan, bool send, struct cp_waiter *waiter);
+
+/* bulk.c */
+
+/* Called with the lock held, which it may give up meanwhile. Returns once a copy can begin. */
+void cp_bulk_await(struct co_chan *chan, bool send);
+/* One of these follows, or none. They release the lock. */
+void cp_bulk_push(struct co_chan *chan, const void *item);
+/* Then pushes `refill`, unless it is NULL. */
+void cp_bulk_pop(struct co_chan *chan, void *item, const void *refill);
+/* Waits for the copies in progress, once no more can begin. */
+void cp_bulk_settle(struct co_chan *chan);
 
 #endif

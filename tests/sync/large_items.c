@@ -1,0 +1,87 @@
+/* Items that are copied outside the channel's lock. */
+#include "tests/support/callers.h"
+
+SUITE(large_items);
+
+enum { WORDS = 1024 };
+
+struct item {
+    int words[WORDS];
+};
+
+static co_chan_t *shared;
+
+static int transfer(bool send, struct item *item, int way) {
+    co_case_t one = {.chan = shared, .send = send, .item = item};
+    if (way % 3 == 0)
+        return co_chan_select(&one, 1) == 0 ? one.result : -EINVAL;
+    int result = -EAGAIN;
+    if (way % 3 == 1)
+        result = send ? co_chan_try_send(shared, item) : co_chan_try_recv(shared, item);
+    if (result == -EAGAIN)
+        result = send ? co_chan_send(shared, item) : co_chan_recv(shared, item);
+    return result;
+}
+
+static void *send_sequence(void *kind) {
+    struct item item;
+    for (int i = 0; i < scaled(1000); i++) {
+        for (int word = 0; word < WORDS; word++)
+            item.words[word] = i * CALLER_KINDS + (int)as_number(kind);
+        require(transfer(true, &item, i) == 0);
+    }
+    return NULL;
+}
+
+static void *sum_in_order(void *arg) {
+    (void)arg;
+    struct item item;
+    int last[CALLER_KINDS] = {0};
+    intptr_t sum = 0;
+    for (int i = 0; transfer(false, &item, i) == 0; i++) {
+        int number = item.words[0];
+        require(!memcmp(item.words, item.words + 1, sizeof item - sizeof number));
+        require(number >= last[number % CALLER_KINDS]);
+        last[number % CALLER_KINDS] = number + 1;
+        sum += number;
+    }
+    return as_pointer(sum);
+}
+
+Test(large_items, each_arrives_once_whole_and_in_order_between_every_kind_of_caller) {
+    static const size_t capacities[] = {0, 1, 2, 3, 64};
+    for (size_t i = 0; i < COUNT_OF(capacities); i++) {
+        cr_assert_eq(co_chan_create(&shared, sizeof(struct item), capacities[i]), 0);
+        pthread_t senders[CALLER_KINDS], receivers[CALLER_KINDS];
+        for (enum caller kind = 0; kind < CALLER_KINDS; kind++) {
+            senders[kind] = start_caller(kind, send_sequence, as_pointer(kind));
+            receivers[kind] = start_caller(kind, sum_in_order, NULL);
+        }
+        for (enum caller kind = 0; kind < CALLER_KINDS; kind++)
+            join_thread(senders[kind]);
+        co_chan_close(shared);
+        int64_t sum = 0, items = (int64_t)scaled(1000) * CALLER_KINDS;
+        for (enum caller kind = 0; kind < CALLER_KINDS; kind++)
+            sum += join_thread(receivers[kind]);
+        expect_eq(sum, items * (items - 1) / 2);
+        co_chan_free(shared);
+    }
+}
+
+static void *send_number(void *number) {
+    struct item item = {.words = {[WORDS - 1] = (int)as_number(number)}};
+    return as_pointer(co_chan_send(shared, &item));
+}
+
+Test(large_items, a_dropped_item_makes_room_for_a_blocked_sender) {
+    cr_assert_eq(co_chan_create(&shared, sizeof(struct item), 1), 0);
+    expect_eq(as_number(send_number(as_pointer(1))), 0);
+    struct call sender;
+    call_start(&sender, send_number, as_pointer(2));
+    expect_eq(co_chan_recv(shared, NULL), 0);
+    expect_eq(call_finish(&sender), 0);
+    struct item item;
+    expect_eq(co_chan_try_recv(shared, &item), 0);
+    expect_eq(item.words[WORDS - 1], 2);
+    co_chan_free(shared);
+}
