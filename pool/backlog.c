@@ -48,7 +48,10 @@ void cp_deque_settle(struct cp_deque *deque) {
 }
 
 size_t cp_deque_steal(struct cp_deque *deque, struct co_task **loot, size_t most) {
-    cp_spin_lock(&deque->lock);
+    /* The holder may have lost its CPU, and a thief can look again later. */
+    for (unsigned round = 0; !cp_spin_trylock(&deque->lock); cp_backoff(&round))
+        if (round > CP_LONG_PAUSE)
+            return 0;
     size_t head = cp_peek(&deque->head);
     size_t size = atomic_load_explicit(&deque->tail, memory_order_acquire) - head;
     size_t count = CP_MIN((size + 1) / 2, most);

@@ -104,7 +104,8 @@ CP_INLINE struct co_task *cp_deque_pop_sibling(struct cp_deque *deque, const str
     return NULL;
 }
 
-/* Moves half the tasks, rounded up, and at most `most`, into `loot`. Returns how many. */
+/* Moves half the tasks, rounded up, and at most `most`, into `loot`. Returns how many: none if
+ * the deque stays locked. */
 size_t cp_deque_steal(struct cp_deque *deque, struct co_task **loot, size_t most);
 
 void cp_lane_init(struct cp_lane *lane);
