@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 import drivers
 
 NAMES = {"copool": "copool", "static": "copool static", "kv": "copool", "boost": "Boost",
-         "tokio": "tokio", "go": "Go", "libuv": "libuv", "bare": "bare", "redis": "Redis"}
+         "tokio": "tokio", "go": "Go", "libuv": "libuv", "bare": "bare", "redis": "Redis",
+         "threaded": "bare, threaded"}
 ONE_CPU, TWO_CPUS = "0", "0,1"
 TURNS = 9  # in a round
 

@@ -108,6 +108,11 @@ def bare() -> str:
     return ""
 
 
+def threaded() -> str:
+    cc("-o", OUT / "threaded", *BARE, "-ldl")
+    return ""
+
+
 def load() -> str:
     cc("-o", OUT / "load", *MAIN, HERE / "load.c")
     return ""
@@ -192,9 +197,9 @@ def redis_benchmark() -> str:
 
 # Each makes its program ready and returns the version to print, or raises Failed.
 BUILDERS = {builder.__name__: builder for builder in (
-    copool, static, counter, kv, bare, load, libuv, boost, tokio, go, redis, wrk, perf,
+    copool, static, counter, kv, bare, threaded, load, libuv, boost, tokio, go, redis, wrk, perf,
     redis_benchmark)}
-OURS = ("copool", "static", "counter", "kv", "bare", "load")
+OURS = ("copool", "static", "counter", "kv", "bare", "threaded", "load")
 
 
 def build(names: set[str]) -> dict[str, str]:

@@ -102,9 +102,10 @@ GOALS = [
              [Figure("bytes", "bytes", (Goal(512),))], entries={"copool": "memory_shared"},
              once=True),
     http("http100", "Keep-alive HTTP through hooked accept, read and write, 100 connections;"
-         " per request", "http", "copool bare go tokio libuv", Goal(1.05, "bare")),
-    http("http1000", "The same with 1000 connections", "http", "copool bare go",
-         Goal(1.05, "bare"), k=1000),
+         " per request", "http", "copool bare threaded go tokio libuv", Goal(1.05, "bare"),
+         threaded="http_threaded"),
+    http("http1000", "The same with 1000 connections", "http", "copool bare threaded go",
+         Goal(1.05, "bare"), k=1000, threaded="http_threaded"),
     Workload("http-syscalls", "System calls for each request, on 10 connections", "http",
              same(1, "copool bare go"),
              [Figure("receives", "receives", (Goal(1),)), Figure("sends", "sends", (Goal(1),)),
@@ -224,10 +225,10 @@ WORKERS = [
 ]
 
 GROUPS = {
-    "goals": Group("Goals", "Bare is a program with no runtime at all. wrk fills a core of its"
-                   " own, so servers are ranked by their CPU time. Peers keep their default"
-                   " allocators, and tokio has its I/O and time drivers on, as `#[tokio::main]`"
-                   " does.", GOALS),
+    "goals": Group("Goals", "Bare is a program with no runtime at all; threaded, it has a second"
+                   " thread that only sleeps. wrk fills a core of its own, so servers are ranked"
+                   " by their CPU time. Peers keep their default allocators, and tokio has its I/O"
+                   " and time drivers on, as `#[tokio::main]` does.", GOALS),
     "hooks": Group("Hooks outside coroutines", "The added time is the median difference between"
                    " bursts of the hooked name and of libc's own function, alternating in one"
                    " process. Bare is the same program without the library, so its added time is"

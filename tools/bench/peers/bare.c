@@ -59,6 +59,18 @@ WORKLOAD(http) {
     serve(READ_SIZE, reply_http);
 }
 
+static void *stand_by(void *arg) {
+    pause();
+    return arg;
+}
+
+/* Once threads share the fd table, the kernel counts a reference in each call on an fd. */
+WORKLOAD(http_threaded) {
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, stand_by, NULL) == 0);
+    serve(READ_SIZE, reply_http);
+}
+
 static bool reply_echo(int fd, const char *data, ssize_t size) {
     return send(fd, data, (size_t)size, 0) == size;
 }
