@@ -57,9 +57,9 @@ CP_INLINE bool cp_wait_is_near(const struct cp_env *env, const struct cp_waiter 
            !(co->flags & CP_MAIN) && !co->timer.link && !env->host_polls;
 }
 
-CP_INLINE void cp_wait_wake_near(struct cp_env *env, struct cp_waiter *waiter) {
+CP_INLINE void cp_wait_wake_near(struct cp_env *env, struct cp_waiter *waiter, int result) {
     struct cp_coro *co = caa_container_of(waiter, struct cp_coro, waiter);
-    cp_poke(&co->result, 0);
+    cp_poke(&co->result, result);
     cp_ready_push(env, co);
 }
 

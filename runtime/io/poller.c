@@ -2,6 +2,7 @@
 #include "runtime/io/poller.h"
 
 #include "runtime/io/sys.h"
+#include "runtime/switch.h"
 
 #include <limits.h>
 
@@ -39,11 +40,21 @@ static uint64_t event_data(const struct cp_watch *watch) {
     return (uint64_t)watch->generation << 32 | ((unsigned)watch->fd + 1);
 }
 
+/* Takes out the only waiter, if the events are for it and it needs no claim. Hold the lock. */
+CP_INLINE struct cp_waiter *take_near(struct cp_fd *record, struct cp_env *env, unsigned events) {
+    struct cp_waiter *only = record->waiters.first;
+    if (!only || only->next != only || !((uintptr_t)only->data & events) ||
+        !cp_wait_is_near(env, only))
+        return NULL;
+    cp_waitq_unlink(&record->waiters, only);
+    return only;
+}
+
 static void deliver(struct cp_env *env, unsigned slot, uint64_t data, unsigned events) {
     int fd = (int)((unsigned)data - 1);
     unsigned generation = (unsigned)(data >> 32);
     struct cp_fd *record = cp_fd_find(fd);
-    struct cp_waiter *claimed = NULL;
+    struct cp_waiter *near = NULL, *claimed = NULL;
     cp_fd_lock(record);
     if (CP_LIKELY(cp_peek(&record->generation) == generation)) {
         if (CP_UNLIKELY(events & (POLLRDHUP | POLLPRI | POLLERR | POLLHUP)))
@@ -54,10 +65,14 @@ static void deliver(struct cp_env *env, unsigned slot, uint64_t data, unsigned e
             cp_sys(epoll_ctl, env->epoll_fd, EPOLL_CTL_DEL, fd, NULL); /* it has moved on */
             mark(record, slot, false);
         }
-        claimed = cp_fd_claim(record, env, events);
+        if (CP_UNLIKELY(!(near = take_near(record, env, events))))
+            claimed = cp_fd_claim(record, env, events);
     }
     cp_fd_unlock(record);
-    cp_wait_wake_all(claimed, (int)(events & USHRT_MAX));
+    if (CP_LIKELY(near))
+        cp_wait_wake_near(env, near, (int)(events & USHRT_MAX));
+    else
+        cp_wait_wake_all(claimed, (int)(events & USHRT_MAX));
 }
 
 static struct cp_fd *record_of(const struct epoll_event *event) {

@@ -2,6 +2,7 @@
 #include "runtime/io/poller.h"
 
 #include "runtime/io/sys.h"
+#include "runtime/switch.h"
 
 #include <limits.h>
 
@@ -118,7 +119,7 @@ int cp_watch_wait(struct cp_watch *watch, int64_t until) {
         return nap(co, next_nap(&watch->naps), until);
     if (CP_UNLIKELY(watch->options & CP_WATCH_RECHECK))
         return nap(co, RECHECK_INTERVAL, until);
-    return cp_wait_park(co, until);
+    return CP_LIKELY(until == CO_NEVER) ? cp_wait_park_fast(co) : cp_wait_park(co, until);
 }
 
 struct cp_watch_list *cp_watch_list_create(size_t most, unsigned options) {
