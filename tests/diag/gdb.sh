@@ -43,6 +43,35 @@ check "$live"
 expect "$live" '"subject/0"' 'exited normally'
 check "$(debug "${commands[@]}" "$subject" "$work/saved" || true)"
 
+# finds ARGUMENT NAME, where NAME is as `co list` prints it.
+lookups=() answers=()
+finds() {
+    lookups+=(-ex "echo <${#answers[@]}>" -ex "co bt $1")
+    answers+=("task $2: ")
+}
+finds 'say "hi"' 'say "hi"'
+finds '"say \"hi\"" full' 'say "hi"'
+finds '"\"private\""' '"private"'
+finds '"private"' private
+finds '"C:\\new"' 'C:\new'
+finds 'C:\new' 'C:\new'
+finds '"C:\new"' 'C:\new'
+finds 'two  blanks' ' two  blanks '
+finds '" two  blanks "' ' two  blanks '
+finds 'disk full' 'disk full'
+finds '"disk" full' disk
+finds café café
+finds 'odd\t\x85\xff' 'odd\t\x85\xff'
+finds '"odd\x09\xc2\x85\xff"' 'odd\t\x85\xff'
+finds '"say \"h..."' 'say "hi"'
+finds 2 'sharer 1'
+finds '"2"' 2
+finds 'outer_work()' outer_work
+found=$(LC_ALL=C.UTF-8 debug "${commands[@]:0:2}" "${lookups[@]}" "$subject" "$work/saved" || true)
+for i in "${!answers[@]}"; do
+    expect "$(grep -aF "<$i>" <<<"$found")" "${answers[i]}"
+done
+
 # The kernel's own core file, where it is written to the process's folder.
 cd "$work"
 if [[ $(</proc/sys/kernel/core_pattern) == core ]] && ulimit -c unlimited; then

@@ -8,6 +8,10 @@
 
 enum { SHARERS = 6 }; /* more than a worker has share stacks, so that some are swapped out */
 
+static const char *const odd_names[] = {
+    "say \"hi\"", "\"private\"", "C:\\new",           "C:\new", " two  blanks ", "disk",
+    "disk full",  "caf\xc3\xa9", "odd\t\xc2\x85\xff", "2"};
+
 static co_sem_t never;
 static volatile size_t opaque = 24;
 static long busy_ms;
@@ -56,6 +60,11 @@ int main(int argc, char **argv) {
         opts.name = i ? name : "private";
         opts.share_stack = i > 0;
         error |= co_spawn(NULL, &opts, outer_wait, (void *)i);
+    }
+    opts.share_stack = false;
+    for (size_t i = 0; i < sizeof odd_names / sizeof *odd_names; i++) {
+        opts.name = odd_names[i];
+        error |= co_spawn(NULL, &opts, outer_wait, NULL);
     }
     co_task_t *task;
     error |= co_spawn(&task, &(co_spawn_opts_t){.pool = pool, .env = opts.env}, outer_work, NULL);

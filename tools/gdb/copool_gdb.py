@@ -13,6 +13,7 @@ from __future__ import annotations
 import bisect
 import itertools
 import os
+import re
 import struct
 from typing import BinaryIO, Iterator, NamedTuple
 
@@ -69,7 +70,18 @@ def members(head: gdb.Value, container: str, link: str) -> Iterator[gdb.Value]:
 
 
 def printable(text: str) -> str:
+    text = text.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace")
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def as_dumped(text: str) -> str:
+    """A name as cp_escape spells it."""
+    def spell(match: re.Match[str]) -> str:
+        if match[0] in '"\\\n':
+            return "\\" + match[0].replace("\n", "n")
+        return "".join(f"\\x{byte:02x}" for byte in match[0].encode("utf-8", "surrogateescape"))
+
+    return re.sub(r'["\\\x00-\x1f\x7f-\x9f\udc80-\udcff]', spell, text)
 
 
 def function_name(address: int) -> str:
@@ -86,7 +98,7 @@ class Coroutine(NamedTuple):
     env: gdb.Value
     record: gdb.Value
     state: str
-    name: str
+    name: str  # bytes that are not UTF-8 are surrogates
     shared: bool
 
     def line(self) -> str:
@@ -94,7 +106,19 @@ class Coroutine(NamedTuple):
         if self.state in ("CP_WAITING", "CP_CLAIMED") and self.record["kind"]:
             doing += " " + self.record["kind"]["name"].string()
         sort = "task" if self.record["task"] else "coroutine"
-        return f"{self.number:<6} env {int(self.env['id']):<4} {sort} {self.name}: {doing}"
+        name = printable(self.name)
+        return f"{self.number:<6} env {int(self.env['id']):<4} {sort} {name}: {doing}"
+
+    def distance(self, wanted: str) -> int | None:
+        """How loosely `wanted` names it, if at all. gdb drops the blanks around an argument."""
+        dumped = as_dumped(self.name)
+        forms = [self.name, printable(self.name), dumped]
+        spellings = [str(self.number), f'"{dumped}"', *forms, *(f'"{form}"' for form in forms),
+                     *(form.strip() for form in forms), f"{dumped}()"]
+        if wanted in spellings:
+            return spellings.index(wanted)
+        cut = re.fullmatch(r'("?)(.+)\.\.\.\1', wanted)  # as the dump shortens a long name
+        return len(spellings) if cut and dumped.startswith(cut[2]) else None
 
     def is_current(self) -> bool:
         return bool(self.env["thread"]["current"] == self.record)
@@ -119,12 +143,25 @@ def coroutines() -> Iterator[Coroutine]:
             if flags & flag["CP_CARRIER"] and not record["task"]:
                 continue  # it only keeps a stack for later use
             if flags & flag["CP_NAMED"]:
-                name = printable(record["name"].string("utf-8", "backslashreplace"))
+                name = record["name"].string("utf-8", "surrogateescape")
             else:
                 name = function_name(int(record["task_fn" if record["task"] else "fn"]))
             state = states[int(record["state"].address.cast(state_word).dereference())]
             shared = bool(flags & flag["CP_SHARED"])
             yield Coroutine(next(numbers), env, record, state, name, shared)
+
+
+def find(wanted: str) -> Coroutine | None:
+    """The first of those that `wanted` names most exactly."""
+    least = 0 if wanted.isdigit() else 1 if wanted.startswith('"') else 2  # ends a long search
+    best: tuple[int, Coroutine] | None = None
+    for coroutine in coroutines():
+        distance = coroutine.distance(wanted)
+        if distance == least:
+            return coroutine
+        if distance is not None and (not best or distance < best[0]):
+            best = distance, coroutine
+    return best[1] if best else None
 
 
 class FrameId(NamedTuple):
@@ -283,9 +320,13 @@ Usage: co bt NUMBER|NAME [full]"""
         self.dont_repeat()
         if not argument:
             raise gdb.GdbError("Usage: co bt NUMBER|NAME [full]")
-        full = argument.endswith(" full")
-        wanted = (argument[:-len("full")] if full else argument).strip().strip('"')
-        found = next((co for co in coroutines() if wanted in (str(co.number), co.name)), None)
+        wanted = argument.strip(" \t")
+        # A name may itself end in "full".
+        found = None if re.fullmatch(r"[0-9]+ +full", wanted) else find(wanted)
+        full = not found and wanted.endswith(" full")
+        if full:
+            wanted = wanted[:-len("full")].rstrip(" \t")
+            found = find(wanted)
         if not found:
             raise gdb.GdbError(f'No coroutine is called "{wanted}". "co list" shows them all.')
         gdb.write(found.line() + "\n")
