@@ -217,7 +217,8 @@ bool co_cancelled(void);
 /** make a specific that is destroyed with its coroutine
  *
  * The key serves co_setspecific. `destroy` gets each value that is not NULL when its coroutine or
- * thread ends. Returns 0, -EINVAL, -EAGAIN or -ENOMEM. */
+ * thread ends. It may wait. If its coroutine released itself or was released by another thread, an
+ * env that closes cancels it and runs it to its end. Returns 0, -EINVAL, -EAGAIN or -ENOMEM. */
 int co_key_create(pthread_key_t *key, void (*destroy)(void *));
 
 /** wait for a signal

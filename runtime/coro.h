@@ -48,7 +48,8 @@ enum cp_flag {
     CP_FRESH = 1 << 9,     /* its task has neither parked nor migrated */
     CP_ENROLLED = 1 << 10, /* `member` is in its group's list */
     CP_AT_HOME = 1 << 11,  /* a carrier on a worker of its task's pool, with its usual stack */
-    CP_NAMED = 1 << 12     /* its task has a name */
+    CP_NAMED = 1 << 12,    /* its task has a name */
+    CP_ENDING = 1 << 13    /* runs destructors and then frees itself: a closing env waits for it */
 };
 
 /* Something that a coroutine owns until it ends: specifics, scratch memory. */

@@ -92,6 +92,20 @@ static void drain_inbox(struct cp_env *env) {
             cp_backoff(&round);
 }
 
+/* No one could release their coroutines later, so they end as tasks do. Are there any? */
+static bool cancel_destructors(struct cp_env *env) {
+    bool any = false;
+    struct cp_coro *co;
+    cds_list_for_each_entry (co, &env->coros, sibling) {
+        if (!(co->flags & CP_ENDING) || cp_peek(&co->state) == CP_DONE)
+            continue;
+        co->flags |= CP_CANCELLED;
+        cp_wait_recheck(co);
+        any = true;
+    }
+    return any;
+}
+
 /* Once no sender can find the env, runs what it has accepted. Wakes still reach it. */
 void cp_env_finish(struct cp_env *env) {
     if (env->closing)
@@ -103,10 +117,12 @@ void cp_env_finish(struct cp_env *env) {
 
     env->closing = true;
     cp_env_sweep(env);
+    cancel_destructors(env); /* a task may be waiting for one */
     for (;;) {
         drain_inbox(env);
         cp_loop_step(env, 0);
-        if (!env->driver || !env->driver->busy(env))
+        bool has_tasks = env->driver && env->driver->busy(env);
+        if (!has_tasks && !cancel_destructors(env))
             return;
         cp_loop_step(env, CO_NEVER);
     }

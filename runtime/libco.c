@@ -22,6 +22,8 @@ static void run(void *arg) {
     struct cp_coro *co = arg;
     cp_note_arrival(&co->notes);
     co->fn(co->arg);
+    if (co->flags & CP_DOOMED)
+        co->flags |= CP_ENDING;
     cp_locals_returned(co);
     if (co->flags & CP_DOOMED)
         cp_locals_destroy(co);
@@ -97,6 +99,7 @@ static CP_NOINLINE void yield_carefully(struct cp_coro *co) {
     if (!co || (co->flags & CP_MAIN)) {
         cp_log("co_yield has no effect outside a coroutine");
     } else if (co->flags & CP_DOOMED) {
+        co->flags |= CP_ENDING;
         cp_locals_destroy(co);
         cp_coro_exit(co, true);
     } else if (cp_wait_watch(co)) { /* a cancelled task must come to its end */

@@ -22,6 +22,7 @@ static void release_here(struct cp_env *env, struct cp_coro *co) {
 static void *free_coroutine(void *co) {
     struct cp_coro *self = cp_self();
     self->no_park++; /* it must not migrate */
+    self->flags |= CP_ENDING;
     cp_coro_free(cp_env_of(self), co);
     self->flags |= CP_DOOMED;
     return NULL;

@@ -166,3 +166,37 @@ Test(ownership, a_destructor_may_wait_after_a_release_from_another_thread) {
     expect_eq(result_of(spawn_in(pool, return_arg, &key)), as_number(&key));
     co_pool_free(pool);
 }
+
+static atomic_int cut_short;
+
+static void wait_until_cut_short(void *value) {
+    (void)value;
+    destroyed++;
+    cut_short += co_sem_wait(&never_posted) == -ECANCELED;
+}
+
+Test(ownership, a_closing_env_ends_the_destructor_of_a_release_from_another_thread) {
+    require(co_key_create(&key, wait_until_cut_short) == 0);
+    co_pool_t *pool = pool_of(1);
+    co_release(as_pointer(result_of(spawn_in(pool, leave_a_coroutine, NULL))));
+    wait_until(destroyed);
+    co_pool_free(pool);
+    expect_eq(cut_short, 1);
+}
+
+static void *set_key_and_release_self(void *yields) {
+    require(co_setspecific(key, &key) == 0);
+    co_release(co_self());
+    if (yields)
+        co_yield_ct();
+    return NULL;
+}
+
+Test(ownership, a_closing_env_ends_the_destructors_of_coroutines_that_released_themselves) {
+    require(co_key_create(&key, wait_until_cut_short) == 0);
+    start_coroutine(set_key_and_release_self, as_pointer(false));
+    start_coroutine(set_key_and_release_self, as_pointer(true));
+    expect_eq(destroyed, 2);
+    co_env_close();
+    expect_eq(cut_short, 2);
+}
