@@ -1,6 +1,7 @@
 /* Nothing that keeps a worker busy starves its timers, its I/O, its inbox or its older tasks.
  * A timer's lateness is measured in the worker's CPU time, which load on the machine leaves alone.
  */
+#include "tests/pool/no_unwind.h"
 #include "tests/support/callers.h"
 
 #include <sys/syscall.h>
@@ -188,11 +189,15 @@ static void send_notice(int signal) {
     delivered += write(notices[0], "x", 1) == 1;
 }
 
-static void *flood_with_a_caught_signal_blocked(void *side) {
+static void block_the_signal(void) {
     sigset_t set;
     sigemptyset(&set);
     sigaddset(&set, SIGUSR1);
     pthread_sigmask(SIG_BLOCK, &set, NULL);
+}
+
+static void *flood_with_a_caught_signal_blocked(void *side) {
+    block_the_signal();
     return flood_own_socket(side);
 }
 
@@ -200,6 +205,19 @@ Test(fairness, a_blocked_signal_is_not_taken_for_a_handler_that_runs) {
     SKIP_IN("tsan", "its handlers leave no signal frame to tell them by");
     (void)signal(SIGUSR1, send_notice);
     expect_progress_beside(flood_with_a_caught_signal_blocked);
+}
+
+static void *loop_late_without_unwind_tables(void *unused) {
+    (void)unused;
+    block_the_signal();
+    co_set_deadline(1);
+    return as_pointer(ready_calls_without_unwind_tables(10000));
+}
+
+Test(fairness, a_deadline_ends_a_loop_whose_stack_cannot_be_unwound) {
+    SKIP_IN("tsan", "its handlers leave no signal frame to tell them by");
+    (void)signal(SIGUSR1, send_notice);
+    expect_eq(run_as_task(loop_late_without_unwind_tables, NULL), -ETIMEDOUT);
 }
 
 static void *note_run(void *arg) {
