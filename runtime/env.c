@@ -128,8 +128,9 @@ void cp_env_finish(struct cp_env *env) {
     }
 }
 
-/* What is left came from co_create and belongs to the program, which may still release it. */
-static void orphan_coroutines(struct cp_env *env) {
+/* What is left came from co_create and belongs to the program, which may still release it. Those
+ * that it has released already go to `released`. */
+static void orphan_coroutines(struct cp_env *env, struct cds_list_head *released) {
     pthread_mutex_lock(&cp_envs_lock);
     env->orphaning = true;
     pthread_mutex_unlock(&cp_envs_lock);
@@ -145,6 +146,8 @@ static void orphan_coroutines(struct cp_env *env) {
     pthread_mutex_lock(&cp_envs_lock);
     cds_list_del(&env->peer);
     cds_list_for_each_entry_safe (co, next, &env->coros, sibling) {
+        if (co->flags & CP_DOOMED)
+            cds_list_move(&co->sibling, released);
         atomic_store_explicit(&co->env, NULL, memory_order_release);
     }
     pthread_mutex_unlock(&cp_envs_lock);
@@ -152,8 +155,9 @@ static void orphan_coroutines(struct cp_env *env) {
 
 void cp_env_close(struct cp_env *env) {
     int saved = errno;
+    CDS_LIST_HEAD(released);
     cp_env_finish(env);
-    orphan_coroutines(env);
+    orphan_coroutines(env, &released);
     cp_rcu_synchronize(); /* a waker may still be ringing */
 
     if (env->driver)
@@ -167,6 +171,12 @@ void cp_env_close(struct cp_env *env) {
     cp_env_close_fds(env);
     cp_stack_give(env->scratch_arena, env->scratch_top - SCRATCH_SIZE);
     cp_free(env, sizeof *env);
+
+    struct cp_coro *co;
+    struct cp_coro *next;
+    cds_list_for_each_entry_safe (co, next, &released, sibling) {
+        cp_coro_free(NULL, co);
+    }
     errno = saved;
 }
 

@@ -200,3 +200,17 @@ Test(ownership, a_closing_env_ends_the_destructors_of_coroutines_that_released_t
     co_env_close();
     expect_eq(cut_short, 2);
 }
+
+static void *release_self_and_wait(void *arg) {
+    set_key_and_release_self(NULL);
+    return wait_on_sem(arg);
+}
+
+Test(ownership, a_closing_env_frees_a_waiting_coroutine_that_released_itself) {
+    require(co_key_create(&key, count_destroyed) == 0);
+    for (int i = 0; i < 3; i++)
+        start_coroutine(release_self_and_wait, &never_posted);
+    expect_eq(destroyed, 0);
+    co_env_close();
+    expect_eq(destroyed, 3);
+}
