@@ -183,13 +183,15 @@ CP_INLINE size_t advance_to_sibling(struct cp_coro *co, struct co_task *next, si
     return owed + 1;
 }
 
-/* The worker's deque is empty. Arrivals are the last of cp_runner_take's sources. */
+/* The worker's deque is empty. As in cp_runner_take, arrivals are the last source, and one that may
+ * last is first offered to the other workers. */
 static CP_NOINLINE size_t advance_to_arrival(struct cp_coro *co, void *result, size_t owed) {
     struct cp_runner *runner = cp_runner_of(cp_env_of(co));
     struct cp_lane *lane = &runner->worker->arrivals;
     bool due =
         cp_queue_first(&lane->out) && !runner->first && !cp_lane_size(&runner->worker->placed);
-    struct co_task *next = due ? cp_lane_pop_sibling(lane, co->task) : NULL;
+    bool stays = runner->carriers - runner->joining <= 1 || cp_task_brief(co->task);
+    struct co_task *next = due && stays ? cp_lane_pop_sibling(lane, co->task) : NULL;
     return next ? advance_to_sibling(co, next, owed) : advance_to_any(co, result, owed);
 }
 
