@@ -36,8 +36,7 @@ struct cp_driver {
     void (*detach)(struct cp_env *env, bool forked);
 };
 
-/* How many events a sleeping loop takes: few enough that their coroutines, once fetched, stay in
- * the cache until they run. A busy loop polls seldom, and so takes all that it has room for. */
+/* So few coroutines, once fetched, stay in the cache until they run. */
 enum { CP_WARM_BATCH = 32 };
 
 /* What handles the fds in an env's epoll instance. */
@@ -92,7 +91,8 @@ struct cp_env {
     int slice;                /* the budget of a turn, adapted so that one takes about 100 us */
     bool tasks_starved;       /* the last turn ended before it came to the unstarted tasks */
     bool woken_by_inbox;
-    int loops; /* calls that run the loop now, one inside the other */
+    bool stepped; /* the host has called co_env_step, and may do so seldom */
+    int loops;    /* calls that run the loop now, one inside the other */
     int64_t polled_at;
     int64_t spin_ns;
     struct cp_spin_history spins, lingers;

@@ -53,7 +53,9 @@ int co_env_fd(void) {
 int co_env_step(int64_t max_wait) {
     int error = 0;
     struct cp_env *env = cp_env_open(&error);
-    if (env)
-        cp_loop_step(env, max_wait > 0 ? cp_after(max_wait) : 0);
-    return error;
+    if (!env)
+        return error;
+    env->stepped = true;
+    cp_loop_step(env, max_wait > 0 ? cp_after(max_wait) : 0);
+    return 0;
 }

@@ -16,16 +16,22 @@
 
 static atomic_bool no_epoll_pwait2;
 
+/* A loop that is idle, and will poll again as soon as it is, can take its events a few at a time.
+ */
+static size_t most_events(const struct cp_env *env, bool sleeps) {
+    return sleeps && !env->stepped ? CP_WARM_BATCH : CAA_ARRAY_SIZE(env->events);
+}
+
 static int epoll_ms(struct cp_env *env, int timeout_ms) {
-    size_t most = timeout_ms ? CP_WARM_BATCH : CAA_ARRAY_SIZE(env->events);
+    size_t most = most_events(env, timeout_ms != 0);
     return (int)syscall(SYS_epoll_pwait, env->epoll_fd, env->events, most, timeout_ms, NULL, 0);
 }
 
 static int epoll_ns(struct cp_env *env, int64_t timeout) {
     if (!cp_peek(&no_epoll_pwait2) && !cp_on_valgrind()) {
         const int64_t time[2] = {timeout / CP_SECOND, timeout % CP_SECOND};
-        int count = (int)syscall(SYS_epoll_pwait2, env->epoll_fd, env->events, CP_WARM_BATCH, time,
-                                 NULL, 0);
+        int count = (int)syscall(SYS_epoll_pwait2, env->epoll_fd, env->events,
+                                 most_events(env, true), time, NULL, 0);
         if (count >= 0 || (errno != ENOSYS && errno != EPERM))
             return count;
         cp_poke(&no_epoll_pwait2, true);

@@ -136,3 +136,20 @@ Test(host_loop, a_task_can_visit_the_host_thread) {
     expect_eq(result_of(task), gettid());
     co_pool_free(pool);
 }
+
+Test(host_loop, one_step_that_may_wait_serves_a_hundred_ready_fds) {
+    enum { READERS = 100 };
+    static struct call calls[READERS];
+    int fds[READERS][2];
+    for (int i = 0; i < READERS; i++) {
+        unix_pair(fds[i]);
+        call_start(&calls[i], receive_byte, as_pointer(fds[i][0]));
+    }
+    for (int i = 0; i < READERS; i++)
+        expect_eq(write(fds[i][1], "x", 1), 1);
+    expect_eq(co_env_step(AN_HOUR), 0);
+    for (int i = 0; i < READERS; i++)
+        cr_expect(calls[i].done, "reader %d was not served", i);
+    for (int i = 0; i < READERS; i++)
+        expect_eq(call_finish(&calls[i]), 'x');
+}
