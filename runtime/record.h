@@ -3,6 +3,7 @@
 #ifndef CP_RUNTIME_RECORD_H
 #define CP_RUNTIME_RECORD_H
 
+#include "runtime/annotate.h"
 #include "runtime/spinlock.h"
 
 enum { CP_RECORD_SIZE = CP_CACHE_LINE, CP_MAGAZINE_SIZE = 254, CP_RECORD_LOOKAHEAD = 8 };
@@ -44,6 +45,11 @@ CP_INLINE void *cp_record_take(struct cp_records *records) {
     return CP_LIKELY(records->count) ? cp_record_pop(records) : cp_record_take_slow(records);
 }
 
+/* A push needs room. Under a checker it frees the record, so that its callers are checked too. */
+#ifdef CP_CHECKED
+#define cp_records_have_room(records) true
+#define cp_record_push cp_record_give_slow
+#else
 CP_INLINE bool cp_records_have_room(const struct cp_records *records) {
     return records->count < records->room;
 }
@@ -51,6 +57,7 @@ CP_INLINE bool cp_records_have_room(const struct cp_records *records) {
 CP_INLINE void cp_record_push(struct cp_records *records, void *record) {
     records->open->records[records->count++] = record;
 }
+#endif
 
 CP_INLINE void cp_record_give(struct cp_records *records, void *record) {
     if (CP_LIKELY(cp_records_have_room(records)))
