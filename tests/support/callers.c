@@ -81,6 +81,21 @@ static void *announce_and_run(void *arg) {
     return fn(fn_arg);
 }
 
+void expect_numbers_pass(co_chan_t *chan, co_fn_t send, co_fn_t sum, int count) {
+    pthread_t senders[CALLER_KINDS], receivers[CALLER_KINDS];
+    for (enum caller kind = 0; kind < CALLER_KINDS; kind++) {
+        senders[kind] = start_caller(kind, send, as_pointer(kind));
+        receivers[kind] = start_caller(kind, sum, NULL);
+    }
+    for (enum caller kind = 0; kind < CALLER_KINDS; kind++)
+        join_thread(senders[kind]);
+    co_chan_close(chan);
+    int64_t total = 0, items = (int64_t)count * CALLER_KINDS;
+    for (enum caller kind = 0; kind < CALLER_KINDS; kind++)
+        total += join_thread(receivers[kind]);
+    expect_eq(total, items * (items - 1) / 2);
+}
+
 co_task_t *spawn_parked(co_spawn_opts_t opts, co_fn_t fn, void *arg) {
     struct launch launch = {.fn = fn, .arg = arg};
     if (!opts.env)

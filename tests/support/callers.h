@@ -17,6 +17,9 @@ enum caller {
 /* Runs `fn` as that kind of caller, on a thread of its own. join_thread gives its result. */
 pthread_t start_caller(enum caller kind, co_fn_t fn, void *arg);
 void run_as_every_caller(co_fn_t fn, void *arg);
+/* Every kind of caller runs send(kind) and sum(NULL), until the channel is closed behind the
+ * senders. Each sends `count` numbers, and together they must be those from 0 up. */
+void expect_numbers_pass(co_chan_t *chan, co_fn_t send, co_fn_t sum, int count);
 
 #define TEST_THROUGH(runner, suite, name)                                                          \
     static void name##_body(void);                                                                 \

@@ -148,18 +148,7 @@ static void *sum_in_order(void *arg) {
 Test(channels, every_kind_of_caller_can_share_one) {
     for (size_t capacity = 0; capacity < 100; capacity = capacity * 32 + 1) {
         shared = int_chan(capacity);
-        pthread_t senders[CALLER_KINDS], receivers[CALLER_KINDS];
-        for (enum caller kind = 0; kind < CALLER_KINDS; kind++) {
-            senders[kind] = start_caller(kind, send_sequence, as_pointer(kind));
-            receivers[kind] = start_caller(kind, sum_in_order, NULL);
-        }
-        for (enum caller kind = 0; kind < CALLER_KINDS; kind++)
-            join_thread(senders[kind]);
-        co_chan_close(shared);
-        int64_t sum = 0, items = (int64_t)scaled(2000) * CALLER_KINDS;
-        for (enum caller kind = 0; kind < CALLER_KINDS; kind++)
-            sum += join_thread(receivers[kind]);
-        expect_eq(sum, items * (items - 1) / 2);
+        expect_numbers_pass(shared, send_sequence, sum_in_order, scaled(2000));
         co_chan_free(shared);
     }
 }

@@ -52,18 +52,7 @@ Test(large_items, each_arrives_once_whole_and_in_order_between_every_kind_of_cal
     static const size_t capacities[] = {0, 1, 2, 3, 64};
     for (size_t i = 0; i < COUNT_OF(capacities); i++) {
         cr_assert_eq(co_chan_create(&shared, sizeof(struct item), capacities[i]), 0);
-        pthread_t senders[CALLER_KINDS], receivers[CALLER_KINDS];
-        for (enum caller kind = 0; kind < CALLER_KINDS; kind++) {
-            senders[kind] = start_caller(kind, send_sequence, as_pointer(kind));
-            receivers[kind] = start_caller(kind, sum_in_order, NULL);
-        }
-        for (enum caller kind = 0; kind < CALLER_KINDS; kind++)
-            join_thread(senders[kind]);
-        co_chan_close(shared);
-        int64_t sum = 0, items = (int64_t)scaled(1000) * CALLER_KINDS;
-        for (enum caller kind = 0; kind < CALLER_KINDS; kind++)
-            sum += join_thread(receivers[kind]);
-        expect_eq(sum, items * (items - 1) / 2);
+        expect_numbers_pass(shared, send_sequence, sum_in_order, scaled(1000));
         co_chan_free(shared);
     }
 }
