@@ -7,6 +7,7 @@
 
 /* Smaller items are copied sooner than the threads could agree to overlap. */
 enum { BULK_ITEM = 3072 };
+enum { TAKEN_AHEAD = 64 }; /* slots */
 
 /* Whole cache lines, so that the lock shares none with a neighbour. */
 static size_t chan_bytes(size_t item_size, size_t capacity) {
@@ -47,6 +48,17 @@ CP_INLINE size_t item_size(const struct co_chan *chan, const struct cp_env *near
     return near ? sizeof(void *) : chan->item_size;
 }
 
+/* A receiver on another core had the free slots last. Each push would wait for its cache line at
+ * the next lock; writes in a row take several back side by side, as a prefetch does not. */
+CP_INLINE void take_lines_ahead(struct co_chan *chan, size_t index, size_t size) {
+    if (CP_LIKELY(index % TAKEN_AHEAD) || size > CP_CACHE_LINE)
+        return;
+    size_t room = chan->capacity - CP_MAX(chan->count, index + 1);
+    size_t bytes = CP_MIN(room, (size_t)TAKEN_AHEAD) * size;
+    for (size_t offset = 0; offset < bytes; offset += CP_CACHE_LINE)
+        ((volatile char *)chan->items)[(index + 1) * size + offset] = 0;
+}
+
 /* These two release the lock. */
 
 CP_INLINE void buffer_push(struct co_chan *chan, const void *item, const struct cp_env *near) {
@@ -55,7 +67,9 @@ CP_INLINE void buffer_push(struct co_chan *chan, const void *item, const struct 
         cp_bulk_push(chan, item);
         return;
     }
-    copy_item(chan->items + cp_chan_book_push(chan) * size, item, size);
+    size_t index = cp_chan_book_push(chan);
+    copy_item(chan->items + index * size, item, size);
+    take_lines_ahead(chan, index, size);
     cp_spin_unlock(&chan->lock);
 }
 

@@ -152,3 +152,31 @@ Test(channels, every_kind_of_caller_can_share_one) {
         co_chan_free(shared);
     }
 }
+
+/* Seeded runs of sends and receives, so that the buffer wraps at every level of filling. */
+static void fill_and_drain(size_t size, unsigned capacity) {
+    uint64_t random = size * capacity;
+    unsigned char item[64], expected[64];
+    unsigned in = 0, out = 0;
+    co_chan_t *chan;
+    require(co_chan_create(&chan, size, capacity) == 0);
+    for (int run = 0; run < 100; run++) {
+        for (unsigned left = random_below(&random, 2 * capacity); left && in - out < capacity;
+             left--)
+            require(co_chan_try_send(chan, memset(item, (int)(in++ % 255 + 1), size)) == 0);
+        for (unsigned left = random_below(&random, capacity); left && out < in; left--) {
+            require(co_chan_try_recv(chan, item) == 0);
+            require(!memcmp(item, memset(expected, (int)(out++ % 255 + 1), size), size));
+        }
+    }
+    cr_expect_gt(out, capacity);
+    co_chan_free(chan);
+}
+
+Test(channels, a_send_leaves_the_items_in_the_buffer_whole) {
+    static const size_t sizes[] = {1, 8, 24, 64};
+    static const unsigned capacities[] = {2, 63, 64, 65, 200};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        for (size_t j = 0; j < COUNT_OF(capacities); j++)
+            fill_and_drain(sizes[i], capacities[j]);
+}
