@@ -86,10 +86,19 @@ struct cp_env *cp_env_open(int *error) {
     return env;
 }
 
+/* For the destructors that a closing env runs on its main context, which might wait for ever. */
+static void cancel_main(bool cancelled) {
+    struct cp_coro *main = &cp_thread.main;
+    main->flags &= (uint16_t) ~(CP_CANCELLED | CP_OVERDUE);
+    main->flags |= cancelled ? CP_CANCELLED : 0;
+}
+
 static void drain_inbox(struct cp_env *env) {
+    cancel_main(true);
     for (unsigned round = 0; cp_env_has_mail(env);)
         if (!cp_env_receive(env))
             cp_backoff(&round);
+    cancel_main(false);
 }
 
 /* No one could release their coroutines later, so they end as tasks do. Are there any? */
@@ -174,9 +183,11 @@ void cp_env_close(struct cp_env *env) {
 
     struct cp_coro *co;
     struct cp_coro *next;
+    cancel_main(true);
     cds_list_for_each_entry_safe (co, next, &released, sibling) {
         cp_coro_free(NULL, co);
     }
+    cancel_main(false);
     errno = saved;
 }
 

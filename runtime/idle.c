@@ -16,8 +16,7 @@
 
 static atomic_bool no_epoll_pwait2;
 
-/* A loop that is idle, and will poll again as soon as it is, can take its events a few at a time.
- */
+/* An idle loop polls again once it has run them, so it can take its events a few at a time. */
 static size_t most_events(const struct cp_env *env, bool sleeps) {
     return sleeps && !env->stepped ? CP_WARM_BATCH : CAA_ARRAY_SIZE(env->events);
 }

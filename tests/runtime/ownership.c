@@ -214,3 +214,18 @@ Test(ownership, a_closing_env_frees_a_waiting_coroutine_that_released_itself) {
     co_env_close();
     expect_eq(destroyed, 3);
 }
+
+static void *release_it(void *co) {
+    co_release(co);
+    return NULL;
+}
+
+Test(ownership, a_closing_env_cancels_the_destructors_that_it_starts_itself) {
+    require(co_key_create(&key, wait_until_cut_short) == 0);
+    start_coroutine(release_self_and_wait, &never_posted);
+    join_thread(start_thread(release_it, leave_a_coroutine(NULL)));
+    expect_eq(destroyed, 0);
+    co_env_close();
+    expect_eq(cut_short, 2);
+    cr_expect_not(co_cancelled());
+}
