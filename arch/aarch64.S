@@ -73,15 +73,16 @@ end cp_context_start
 function cp_context_switch
     BTI_C
     save_context
-    mov sp, x1
 .Lrestore:
+    ldr x10, [x1]
+    mov sp, x10
     /* Writing the floating-point control stalls the pipeline, and it seldom differs. */
     ldr x10, [sp]
     cmp x9, x10
     b.eq 1f
     msr fpcr, x10
 1:  each_pair load_pair
-    mov w0, w2
+    ldr w0, [x1, #8]
     add sp, sp, #CONTEXT_SIZE
     .cfi_def_cfa_offset 0
     ret
@@ -92,14 +93,13 @@ function cp_context_switch_via
     save_context
     .cfi_undefined x30 /* the saved stack may be rewritten from here on */
     mov x29, xzr
-    mov sp, x1
-    mov w19, w2
+    mov sp, x2
+    mov x19, x1
     mov x20, x9
     mov x0, x4
     blr x3
-    mov w2, w19
+    mov x1, x19
     mov x9, x20
-    mov sp, x0
     b .Lrestore
 end cp_context_switch_via
 

@@ -14,13 +14,15 @@ enum { CP_NEW_CONTEXT_SIZE = 80 };
  * floating-point control. `entry` must not return. The context holds no pointer into its stack. */
 void *cp_context_make(void *top, void (*entry)(void *), void *arg);
 
-/* Saves the caller in *save and continues `to`, whose own switch returns `result`. It leaves by an
- * indirect jump, so reach it by a tail call: a `ret` after a switch always mispredicts. */
-int cp_context_switch(void **save, void *to, int result);
+/* Saves the caller in *save and continues the context in *to. The int that follows *to in memory is
+ * what that one's own switch returns. It leaves by an indirect jump, so reach it by a tail call: a
+ * `ret` after a switch always mispredicts. */
+int cp_context_switch(void **save, void *const *to);
 
-/* The same, but calls step(arg) on the stack below `scratch` once the caller is saved, and
- * continues the context that it returns. From then on the caller's stack is not touched. */
-int cp_context_switch_via(void **save, void *scratch, int result, void *(*step)(void *), void *arg);
+/* The same, but calls step(arg) on the stack below `scratch` once the caller is saved. From then on
+ * the caller's stack is not touched. */
+int cp_context_switch_via(void **save, void *const *to, void *scratch, void (*step)(void *),
+                          void *arg);
 
 /* Restores the floating-point control that a process starts with. */
 void cp_context_reset_fp(void);

@@ -16,7 +16,7 @@
 .endm
 
 /* Saves the caller where its first argument points. Leaves its floating-point control in %esi and
- * %di, and its third argument in %ebx. */
+ * %di, and its second argument in %ebx. */
 .macro save_context
     sub $24, %esp
     .cfi_def_cfa_offset 28
@@ -29,7 +29,7 @@
     describe_context
     mov (%esp), %esi
     movzwl 4(%esp), %edi
-    mov 36(%esp), %ebx
+    mov 32(%esp), %ebx
     mov 28(%esp), %eax
     mov %esp, (%eax)
 .endm
@@ -66,8 +66,8 @@ end cp_context_start
 
 function cp_context_switch
     save_context
-    mov 32(%esp), %esp
 .Lrestore:
+    mov (%ebx), %esp
     /* Loading the floating-point control stalls the pipeline, and it seldom differs. */
     xor (%esp), %esi
     test $MXCSR_CONTROL, %esi
@@ -76,7 +76,7 @@ function cp_context_switch
     je 2f
 1:  ldmxcsr (%esp)
     fldcw 4(%esp)
-2:  mov %ebx, %eax
+2:  mov 4(%ebx), %eax
     mov 24(%esp), %ecx
     mov 8(%esp), %edi
     mov 12(%esp), %esi
@@ -97,11 +97,10 @@ function cp_context_switch_via
     .cfi_undefined %eip /* the saved stack may be rewritten from here on */
     mov 40(%esp), %ecx
     mov 44(%esp), %eax
-    mov 32(%esp), %esp
+    mov 36(%esp), %esp
     sub $12, %esp
     push %eax
     call *%ecx
-    mov %eax, %esp
     jmp .Lrestore
 end cp_context_switch_via
 

@@ -22,6 +22,7 @@
 .macro save_context
     sub $56, %rsp
     .cfi_def_cfa_offset 64
+    mov %rsp, (%rdi)
     fnstcw 4(%rsp)
     stmxcsr (%rsp)
     mov %r15, 8(%rsp)
@@ -31,7 +32,6 @@
     mov %rbx, 40(%rsp)
     mov %rbp, 48(%rsp)
     describe_context
-    mov %rsp, (%rdi)
 .endm
 
     .text
@@ -62,31 +62,30 @@ end cp_context_start
 function cp_context_switch
     save_context
 .Lrestore:
-    mov 56(%rsi), %rcx
+    mov 8(%rsi), %eax
+    mov (%rsi), %rsi
+    /* Loading MXCSR is cheaper than waiting to compare it; for the x87 word it is the reverse. */
+    movzwl 4(%rsp), %edx
+    cmp 4(%rsi), %dx
+    jne .Lload_x87
+.Lleave:
+    .cfi_remember_state
+    ldmxcsr (%rsi)
     mov 8(%rsi), %r15
     mov 16(%rsi), %r14
     mov 24(%rsi), %r13
     mov 32(%rsi), %r12
     mov 40(%rsi), %rbx
     mov 48(%rsi), %rbp
-    /* Loading MXCSR is cheaper than waiting to compare it; for the x87 word it is the reverse. */
-    movzwl 4(%rsp), %eax
-    cmp 4(%rsi), %ax
-    jne .Lload_x87
-.Lleave:
-    .cfi_remember_state
-    ldmxcsr (%rsi)
-    mov %edx, %eax
     lea 64(%rsi), %rsp
     .cfi_def_cfa_offset 0
-    .cfi_register %rip, %rcx
     .cfi_restore %rbp
     .cfi_restore %rbx
     .cfi_restore %r12
     .cfi_restore %r13
     .cfi_restore %r14
     .cfi_restore %r15
-    jmp *%rcx
+    jmp *56(%rsi) /* in the red zone now, which signals leave alone */
 .Lload_x87:
     .cfi_restore_state
     fldcw 4(%rsi)
@@ -96,14 +95,13 @@ end cp_context_switch
 function cp_context_switch_via
     save_context
     .cfi_undefined %rip /* the saved stack may be rewritten from here on */
-    mov %rsi, %rsp
-    mov %edx, %ebx
+    mov %rdx, %rsp
+    mov %rsi, %rbx
     mov %r8, %rdi
     call *%rcx
-    mov %ebx, %edx
-    mov %rax, %rsi
-    fldcw 4(%rsi)
-    mov %rax, %rsp
+    mov %rbx, %rsi
+    mov (%rsi), %rsp
+    fldcw 4(%rsp)
     jmp .Lrestore
 end cp_context_switch_via
 

@@ -127,22 +127,28 @@ CP_INLINE bool fits(const struct cp_coro *co, struct co_task *task) {
     return !task->share_stack && co->stack_size == cp_task_stack_size(task);
 }
 
+/* Not inlined: it uses cp_thread, and the caller may have changed threads. */
+static CP_NOINLINE void start_apart(struct cp_env *env, struct co_task *task) {
+    struct cp_coro *other = cp_runner_start(env, task);
+    if (other) {
+        other->kind = NULL;
+        cp_ready_push(other);
+    }
+}
+
 /* The task that takes over the carrier's stack. Those that are ready go before any. */
 CP_INLINE struct co_task *follower(struct cp_env *env, struct cp_coro *co) {
     struct cp_runner *runner = cp_runner_of(env);
-    if (env->ready.first || co->resumer || env->budget <= 0 || runner->retry_at == CO_NEVER)
+    struct cp_thread *thread = env->thread;
+    if (thread->ready.first || co->resumer || thread->budget <= 0 || runner->retry_at == CO_NEVER)
         return NULL;
     struct co_task *task = cp_runner_take(env, runner->carriers - runner->joining - 1);
     if (!task)
         return NULL;
-    env->budget--;
+    thread->budget--;
     if (CP_LIKELY(fits(co, task)))
         return task;
-    struct cp_coro *other = cp_runner_start(env, task);
-    if (other) {
-        other->kind = NULL;
-        cp_ready_push(env, other);
-    }
+    start_apart(env, task);
     return NULL;
 }
 
@@ -176,7 +182,7 @@ static CP_NOINLINE size_t advance_to_any(struct cp_coro *co, void *result, size_
  * what a thread submits. */
 CP_INLINE size_t advance_to_sibling(struct cp_coro *co, struct co_task *next, size_t owed) {
     struct cp_env *env = cp_env_of(co);
-    env->budget--;
+    env->thread->budget--;
     count_at_home(cp_runner_of(env)->worker, co, co->task);
     cp_record_push(&env->thread->records, co->task);
     begin(co, next, CP_AT_HOME);
@@ -205,8 +211,8 @@ static CP_NOINLINE size_t advance(struct cp_coro *co, void *result, size_t owed)
     struct cp_env *env = cp_env_of(co);
     struct cp_runner *runner = cp_runner_of(env);
     struct cp_worker *worker = runner->worker;
-    if (env->ready.first || env->budget <= 0 || runner->favoured || worker->oldest_left ||
-        !cp_records_have_room(&env->thread->records))
+    if (env->thread->ready.first || env->thread->budget <= 0 || runner->favoured ||
+        worker->oldest_left || !cp_records_have_room(&env->thread->records))
         return advance_to_any(co, result, owed);
     if (cp_deque_empty(&worker->deque))
         return advance_to_arrival(co, result, owed);

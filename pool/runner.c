@@ -34,7 +34,7 @@ void cp_runner_accept(struct cp_env *env, struct cp_message *message) {
     if (runner->worker && runner->worker->pool == task->pool)
         cp_count(&runner->worker->pinned_received, 1);
     pin(runner, task);
-    env->tasks_waiting = true;
+    cp_env_has_tasks(env);
     cp_env_has_work(env);
 }
 
@@ -184,7 +184,7 @@ static void turn_of_worker(struct cp_env *env, struct cp_worker *worker) {
         worker->oldest_below = cp_deque_size(&worker->deque);
     }
     /* A loop inside a coroutine may return to it, and that is work too. */
-    bool other_work = env->ready.first || cp_runner_of(env)->first || env->loops > 1;
+    bool other_work = cp_thread.ready.first || cp_runner_of(env)->first || env->loops > 1;
     if (worker->kept_back && other_work) {
         worker->kept_back = false;
         if (cp_worker_backlog(worker))

@@ -90,7 +90,7 @@ static CP_NOINLINE int offer(struct cp_worker *worker) {
 CP_INLINE int queue_here(struct cp_env *env, struct cp_worker *worker, struct co_task *task) {
     cp_count(&worker->spawned, 1);
     cp_deque_push(&worker->deque, task);
-    env->tasks_waiting = true;
+    cp_env_has_tasks(env);
     if (!worker->deque.open)
         return 0;
     /* Store the deque's tail before loading `watcher`. Pairs with the fence in give_up_role. */

@@ -106,7 +106,7 @@ void cp_coro_prepare(struct cp_coro *co, void (*entry)(void *)) {
     char *stack = cp_coro_stack(co, &size);
     cp_note_context(&co->notes, stack, size);
     co->kind = NULL;
-    co->saved_errno = 0;
+    co->flags &= (uint16_t)~CP_HAS_ERRNO;
     cp_coro_clear_limits(co);
     if (co->flags & CP_SHARED) {
         cp_share_prepare(co, entry);
@@ -125,7 +125,7 @@ void cp_coro_free(struct cp_env *env, struct cp_coro *co) {
 
 void cp_coro_exit(struct cp_coro *co, bool release) {
     struct cp_env *env = cp_env_of(co);
-    struct cp_coro *to = cp_successor(env, co);
+    struct cp_coro *to = cp_give_way(env, co);
     cp_poke(&co->state, CP_DONE);
     if (co->flags & CP_SHARED)
         cp_share_vacate(co);

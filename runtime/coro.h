@@ -38,7 +38,7 @@ enum cp_state {
 enum cp_flag {
     CP_MAIN = 1 << 0,      /* a thread's main context */
     CP_SHARED = 1 << 1,    /* runs on a share stack */
-    CP_DEADLINE = 1 << 2,  /* `deadline` is not CO_NEVER */
+    CP_HAS_ERRNO = 1 << 2, /* has stopped with an errno other than 0 */
     CP_CANCELLED = 1 << 3, /* known to be cancelled */
     CP_UNWATCHED = 1 << 4, /* runs a task whose cancellers cannot find it yet */
     CP_HOOKS = 1 << 5,     /* libc's calls park */
@@ -49,7 +49,8 @@ enum cp_flag {
     CP_ENROLLED = 1 << 10, /* `member` is in its group's list */
     CP_AT_HOME = 1 << 11,  /* a carrier on a worker of its task's pool, with its usual stack */
     CP_NAMED = 1 << 12,    /* its task has a name */
-    CP_ENDING = 1 << 13    /* runs destructors and then frees itself: a closing env waits for it */
+    CP_ENDING = 1 << 13,   /* runs destructors and then frees itself: a closing env waits for it */
+    CP_DEADLINE = 1 << 14  /* `deadline` is not CO_NEVER */
 };
 
 /* Something that a coroutine owns until it ends: specifics, scratch memory. */
@@ -65,22 +66,22 @@ struct cp_local {
 
 struct cp_coro {
     /* The first cache line has all that a switch touches, and the second the rest of a wait. */
+    void *sp;          /* its context, while it is not running */
+    atomic_int result; /* of its wait; a switch finds it just after `sp` */
+    atomic_uint state; /* an enum cp_state */
     union {
         struct cp_message message; /* while it is in an inbox */
         struct {
-            struct cp_coro *next, *prev; /* in the run queue; the first one's `prev` is stale */
+            struct cp_coro *next, *prev; /* in the run queue */
         };
         uintptr_t word; /* while it waits: an item on its way out or in */
     };
-    atomic_uint state;            /* an enum cp_state */
-    atomic_int result;            /* of its wait */
     _Atomic(struct cp_env *) env; /* NULL: a thread with no env, or one whose env has closed */
-    void *sp;                     /* its context, while it is not running */
     struct cp_coro *resumer;      /* who called co_resume; NULL if the loop continued it */
     uint16_t flags;
-    uint8_t credit;   /* ready calls left until the next checkpoint */
-    uint8_t failures; /* waits that failed in a row */
-    int saved_errno;
+    uint8_t credit;                  /* ready calls left until the next checkpoint */
+    uint8_t failures;                /* waits that failed in a row */
+    int saved_errno;                 /* if CP_HAS_ERRNO */
     const struct cp_wait_kind *kind; /* what it waits for; NULL after a yield */
 
     struct cp_waiter waiter;
@@ -127,11 +128,21 @@ struct cp_exceptions {
     unsigned uncaught;
 };
 
+/* See ready.h. */
+struct cp_run_queue {
+    struct cp_coro *first;
+    int count; /* of those that are ready */
+};
+
 struct cp_thread {
+    /* First what every switch touches. */
     struct cp_coro *current; /* NULL until the thread first needs `main` */
     struct cp_env *env;
     int *errno_at;
     struct cp_exceptions *exceptions;
+    struct cp_run_queue ready;
+    int budget;               /* switches and task starts left in this turn; none without an env */
+    struct cp_run_queue held; /* ready, but waiting while starved tasks catch up */
     struct cp_records records;
     uint32_t random;
     uint32_t submitted; /* tasks given to pools from outside */

@@ -174,6 +174,7 @@ void cp_env_close(struct cp_env *env) {
     if (env->poller)
         env->poller->detach(env);
     cp_thread.env = NULL;
+    cp_thread.budget = 0;
     cp_poke(&cp_thread.main.env, NULL);
     cp_thread.main.flags &= (uint16_t)~CP_HOOKS;
     cp_observe_close(env);

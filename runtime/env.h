@@ -1,4 +1,4 @@
-/* An env: one thread's epoll instance, timers, run queue and inbox.
+/* An env: one thread's epoll instance, timers and inbox. Its run queue is in cp_thread.
  *
  *   who                        may touch
  *   its own thread             everything
@@ -49,11 +49,6 @@ struct cp_poller {
     void (*after_fork)(struct cp_env *env);
 };
 
-struct cp_run_queue {
-    struct cp_coro *first, *last;
-    int count;
-};
-
 enum cp_doze {
     CP_AWAKE,
     CP_ASLEEP, /* the next sender must write the eventfd */
@@ -71,9 +66,6 @@ struct cp_counters {
 };
 
 struct cp_env {
-    /* First what every switch touches. */
-    struct cp_run_queue ready;
-    int budget;             /* switches and task starts left in this turn */
     bool tasks_waiting;     /* the driver may have unstarted tasks */
     bool host_polls;        /* the host's loop waits on `epoll_fd` now, so new work must ring */
     bool closing;           /* its tasks are cancelled */
@@ -87,9 +79,8 @@ struct cp_env {
     const struct cp_poller *poller; /* NULL until an fd is added: the loop then skips epoll */
     void *poller_state;
 
-    struct cp_run_queue held; /* ready, but waiting while starved tasks catch up */
-    int slice;                /* the budget of a turn, adapted so that one takes about 100 us */
-    bool tasks_starved;       /* the last turn ended before it came to the unstarted tasks */
+    int slice;          /* the budget of a turn, adapted so that one takes about 100 us */
+    bool tasks_starved; /* the last turn ended before it came to the unstarted tasks */
     bool woken_by_inbox;
     bool stepped; /* the host has called co_env_step, and may do so seldom */
     int loops;    /* calls that run the loop now, one inside the other */

@@ -52,12 +52,13 @@ static enum in_handler in_signal_handler(const struct cp_env *env) {
 }
 
 static bool others_may_run(const struct cp_env *env) {
-    return env->loops || env->ready.first || env->wheel.armed || env->tasks_waiting || env->poller;
+    return env->loops || cp_thread.ready.first || env->wheel.armed || env->tasks_waiting ||
+           env->poller;
 }
 
 /* The clock is read only once the coroutine has passed two checkpoints with no switch between. */
 static bool has_run_long(struct cp_env *env, struct cp_coro *co) {
-    uint64_t moment = cp_peek(&env->counters.turns) << 32 | (uint32_t)env->budget;
+    uint64_t moment = cp_peek(&env->counters.turns) << 32 | (uint32_t)cp_thread.budget;
     if (env->hog.co != co || env->hog.moment != moment) {
         env->hog.co = co;
         env->hog.moment = moment;
@@ -72,7 +73,7 @@ static bool has_run_long(struct cp_env *env, struct cp_coro *co) {
 
 static void step_aside(struct cp_env *env) {
     env->hog.co = NULL;
-    env->budget = 0;
+    cp_thread.budget = 0;
     co_sched_yield();
 }
 

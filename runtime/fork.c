@@ -42,7 +42,7 @@ static void drop_env(struct cp_env *env) {
 
 static void drop_task(struct cp_env *env, struct cp_coro *co) {
     if (cp_peek(&co->state) == CP_READY)
-        cp_ready_remove(env, co);
+        cp_ready_remove(co);
     if (co->timer.link)
         cp_wheel_remove(&env->wheel, &co->timer);
     cp_poke(&co->state, CP_DONE);

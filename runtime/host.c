@@ -23,7 +23,7 @@ void cp_host_arm_timer(struct cp_env *env) {
 
 void cp_host_take_over(struct cp_env *env) {
     env->host_polls = true;
-    bool idle = cp_loop_announce_sleep(env) && !env->ready.first && !env->tasks_waiting;
+    bool idle = cp_loop_announce_sleep(env) && !cp_thread.ready.first && !env->tasks_waiting;
     int64_t ask_by = idle && env->driver ? env->driver->idle(env, true) : CO_NEVER;
     if (!idle || !ask_by)
         cp_env_ring(env);

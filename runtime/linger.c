@@ -15,7 +15,7 @@
 enum { MOST_PAUSES = 128, LONGEST_PAUSE_NS = 64 };
 
 static bool worthwhile(struct cp_env *env, const struct cp_coro *co) {
-    return co->kind->lingers && !co->resumer && env->budget > 0 && env->spin_ns &&
+    return co->kind->lingers && !co->resumer && cp_thread.budget > 0 && env->spin_ns &&
            cp_spin_worthwhile(&env->lingers);
 }
 
@@ -59,7 +59,7 @@ static CP_NOINLINE bool linger(struct cp_env *env, struct cp_coro *co) {
     cp_wait_tidy(env, co);
     cp_poke(&co->state, CP_RUNNING);
     cp_spin_record(&env->lingers, true);
-    env->budget--;
+    cp_thread.budget--;
     return true;
 }
 

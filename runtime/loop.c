@@ -16,15 +16,15 @@ void cp_loop_init(struct cp_env *env) {
 }
 
 static bool has_work(const struct cp_env *env, const struct cp_coro *self) {
-    return env->ready.first || env->tasks_waiting || cp_peek(&self->state) == CP_READY;
+    return cp_thread.ready.first || env->tasks_waiting || cp_peek(&self->state) == CP_READY;
 }
 
 /* A loop that is behind takes due timers a batch at a time, which stays in the cache until it runs.
  */
 static void expire_timers(struct cp_env *env) {
-    int enough = env->ready.count + TIMER_BATCH;
+    int enough = cp_thread.ready.count + TIMER_BATCH;
     for (int64_t due; (due = cp_wheel_next(&env->wheel)) <= env->now;) {
-        if (env->ready.count >= enough)
+        if (cp_thread.ready.count >= enough)
             return;
         cp_wheel_expire(&env->wheel, due, cp_wait_timer_fired);
     }
@@ -60,23 +60,23 @@ static void gather(struct cp_env *env, struct cp_coro *self, int64_t until) {
 /* Runs ready coroutines, and unstarted tasks when there is none. Returns the budget it used. */
 static int spend(struct cp_env *env, struct cp_coro *self, int budget) {
     int runs = 0;
-    env->budget = budget;
-    for (; env->budget > 0; runs++) {
+    cp_thread.budget = budget;
+    for (; cp_thread.budget > 0; runs++) {
         struct cp_coro *co;
-        if (env->ready.first) {
-            co = cp_ready_pop(env);
+        if (cp_thread.ready.first) {
+            co = cp_ready_pop();
         } else {
             env->tasks_starved = false;
             if (!env->tasks_waiting || !(co = env->driver->next(env)))
                 break;
         }
-        env->budget--;
+        cp_thread.budget--;
         struct cp_coro *outer = env->looper;
         env->looper = self;
         cp_switch(self, co);
         env->looper = outer;
     }
-    return runs ? CP_MAX(budget - env->budget, runs) : 0;
+    return runs ? CP_MAX(budget - cp_thread.budget, runs) : 0;
 }
 
 /* Fits the budget to the work between switches, so that timers keep time beside heavy work and
@@ -94,18 +94,17 @@ static void adapt_slice(struct cp_env *env, int used) {
 /* Returns whether it ran anything. */
 static bool turn(struct cp_env *env, struct cp_coro *self, int64_t until) {
     cp_count(&env->counters.turns, 1);
-    cp_ready_unhold(env);
+    cp_ready_unhold();
     gather(env, self, until);
 
     int used = 0;
     if (env->tasks_starved && env->tasks_waiting) {
-        env->held = env->ready;
-        env->ready = (struct cp_run_queue){0};
+        cp_ready_hold();
         used = spend(env, self, env->slice);
-        cp_ready_unhold(env);
+        cp_ready_unhold();
     }
     env->tasks_starved = true; /* until the run queue runs empty */
-    used += spend(env, self, CP_MAX(env->slice, env->ready.count));
+    used += spend(env, self, CP_MAX(env->slice, cp_thread.ready.count));
     if (used)
         adapt_slice(env, used);
     return used > 0;
@@ -113,6 +112,7 @@ static bool turn(struct cp_env *env, struct cp_coro *self, int64_t until) {
 
 static void enter(struct cp_env *env) {
     env->loops++;
+    cp_ready_settle();
     if (env->host_polls) {
         env->host_polls = false;
         cp_poke(&env->inbox.doze, CP_AWAKE);

@@ -11,7 +11,7 @@ static void arrive(struct cp_env *env, struct cp_message *message) {
     cp_count(&env->counters.migrations, 1);
     if (co->task)
         driver->moving(co, true);
-    cp_ready_push(env, co);
+    cp_ready_push(co);
     cp_env_has_work(env);
 }
 
@@ -50,5 +50,5 @@ int co_migrate(co_env_id_t to) {
     co->waiter.data = (void *)(uintptr_t)env->driver; // NOLINT(performance-no-int-to-ptr)
     cp_poke(&co->result, 0);
     cp_poke(&co->state, CP_CLAIMED);
-    return cp_switch_via(co, cp_successor(env, co), depart);
+    return cp_switch_via(co, cp_give_way(env, co), depart);
 }

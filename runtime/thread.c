@@ -20,6 +20,7 @@ static struct cp_exceptions no_exceptions; /* never written */
 /* pthread_exit inside a coroutine comes back on the thread's own stack. */
 static void drop_call_stack(struct cp_env *env) {
     struct cp_coro *co;
+    cp_ready_settle();
     cds_list_for_each_entry (co, &env->coros, sibling) {
         if (cp_peek(&co->state) != CP_RUNNING)
             continue;

@@ -39,10 +39,10 @@ static void make_ready(struct cp_env *env, struct cp_coro *co) {
     stop_timer(env, co);
     if (CP_UNLIKELY(co->flags & CP_MAIN)) {
         cp_poke(&co->state, CP_READY);
-        env->budget = 0; /* it runs the loop, so end the turn */
+        cp_thread.budget = 0; /* it runs the loop, so end the turn */
         return;
     }
-    cp_ready_push(env, co);
+    cp_ready_push(co);
     cp_env_has_work(env);
 }
 
@@ -186,7 +186,7 @@ void cp_wait_abort(struct cp_coro *co) {
     if (cp_peek(&co->state) != CP_READY)
         return;
     if (!(co->flags & CP_MAIN))
-        cp_ready_remove(env, co);
+        cp_ready_remove(co);
     cp_poke(&co->state, CP_SUSPENDED);
 }
 

@@ -14,7 +14,7 @@
 #ifndef CP_RUNTIME_WAIT_H
 #define CP_RUNTIME_WAIT_H
 
-#include "runtime/coro.h"
+#include "runtime/ready.h"
 
 /* Results of cp_wait_park, beside the waker's own, -ETIMEDOUT (the deadline) and -ECANCELED. */
 enum {
@@ -79,6 +79,7 @@ CP_INLINE bool cp_waitq_remove(struct cp_waitq *queue, struct cp_waiter *waiter)
 
 /* Opens the caller to claims. co->waiter.co is always `co`. */
 CP_INLINE void cp_wait_begin(struct cp_coro *co, const struct cp_wait_kind *kind, void *object) {
+    cp_ready_leave(co);
     co->kind = kind;
     co->object = object;
     cp_poke(&co->state, CP_WAITING); /* published by the unlock that follows the push */

@@ -24,9 +24,9 @@ struct look {
 
 /* Changes whenever the scheduler gives the thread to a coroutine or starts a task. */
 static uint64_t moment_of(const struct cp_env *env) {
-    _Static_assert(offsetof(struct cp_env, budget) % sizeof(uintptr_t) == 0, "begins a word");
+    _Static_assert(offsetof(struct cp_thread, budget) % sizeof(uintptr_t) == 0, "begins a word");
     int budget[2];
-    cp_glance(budget, &env->budget, sizeof budget);
+    cp_glance(budget, &env->thread->budget, sizeof budget);
     return cp_peek(&env->counters.turns) << 32 | (uint32_t)budget[0];
 }
 

@@ -70,7 +70,7 @@ static void deliver(struct cp_env *env, unsigned slot, uint64_t data, unsigned e
     }
     cp_fd_unlock(record);
     if (CP_LIKELY(near))
-        cp_wait_wake_near(env, near, (int)(events & USHRT_MAX));
+        cp_wait_wake_near(near, (int)(events & USHRT_MAX));
     else
         cp_wait_wake_all(claimed, (int)(events & USHRT_MAX));
 }
@@ -97,9 +97,9 @@ CP_INLINE void fetch_waiters(const struct epoll_event *events, int count) {
     }
 }
 
-CP_INLINE void fetch_stacks(const struct cp_env *env) {
-    const struct cp_coro *co = env->ready.first;
-    for (int i = 0; co && i < CP_WARM_BATCH; i++, co = co->next) {
+CP_INLINE void fetch_stacks(void) {
+    const struct cp_coro *co = cp_thread.ready.first;
+    for (int i = CP_MIN(cp_thread.ready.count, CP_WARM_BATCH); i > 0; i--, co = co->next) {
         __builtin_prefetch(&co->no_park);
         for (size_t line = 0; line < PARKED_LINES; line++)
             __builtin_prefetch((char *)co->sp + line * CP_CACHE_LINE);
@@ -115,7 +115,7 @@ static void dispatch(struct cp_env *env, const struct epoll_event *events, int c
     fetch_waiters(events, count);
     for (int i = 0; i < count; i++)
         deliver(env, slot, events[i].data.u64, events[i].events);
-    fetch_stacks(env);
+    fetch_stacks();
 }
 
 static void unregister(struct cp_fd *record, int fd, unsigned slot) {

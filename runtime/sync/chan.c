@@ -100,7 +100,7 @@ CP_INLINE struct cp_waiter *claim(struct co_chan *chan, bool sender, const struc
 
 CP_INLINE void wake(struct cp_waiter *waiter, bool closed, struct cp_env *near) {
     if (near) {
-        cp_wait_wake_near(near, waiter, 0);
+        cp_wait_wake_near(waiter, 0);
     } else if (waiter == &waiter->co->waiter) {
         cp_wait_wake(waiter->co, closed ? -EPIPE : 0);
     } else {

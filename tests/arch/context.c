@@ -14,28 +14,34 @@ TestSuite(context, .timeout = SUITE_TIMEOUT, .init = skip_if_watched);
 enum { STACK_SIZE = 64 * 1024, MOST_FRAMES = 32 };
 
 static _Alignas(16) char stack[STACK_SIZE], scratch[STACK_SIZE];
-static void *outer, *inner;
+static struct side {
+    void *context;
+    int result;
+} outer, inner;
 
 static int enter(int result) {
-    return cp_context_switch(&outer, inner, result);
+    inner.result = result;
+    return cp_context_switch(&outer.context, &inner.context);
 }
 
 static int leave(int result) {
-    return cp_context_switch(&inner, outer, result);
+    outer.result = result;
+    return cp_context_switch(&inner.context, &outer.context);
 }
 
-static void *choose(void *context) {
+static void give_result(void *result) {
     uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
     require(frame - (uintptr_t)scratch < STACK_SIZE);
-    return *(void **)context;
+    outer.result = *(int *)result;
 }
 
 static int leave_via_scratch(int result) {
-    return cp_context_switch_via(&inner, scratch + STACK_SIZE, result, choose, &outer);
+    return cp_context_switch_via(&inner.context, &outer.context, scratch + STACK_SIZE, give_result,
+                                 &result);
 }
 
 static void start(void (*entry)(void *), void *arg) {
-    inner = cp_context_make(stack + STACK_SIZE, entry, arg);
+    inner.context = cp_context_make(stack + STACK_SIZE, entry, arg);
 }
 
 static void count_up(void *first) {
