@@ -37,7 +37,8 @@ typedef int (*pfn_co_eventloop_t)(void *);
  * another thread only logs a line.
  *
  * co_release frees it without unwinding, from any thread. co_reset makes the next resume start from
- * the top, and keeps the hook flag and specifics. Both withdraw any wait.
+ * the top, and keeps the hook flag and specifics. Both withdraw any wait. If one had just ended,
+ * its lock or permit is passed on, but an item or a cond's signal counts as delivered.
  *
  * co_self is NULL until the thread has an env, and then also names its main context. */
 typedef struct stCoRoutineAttr_t {

@@ -10,13 +10,44 @@ struct release {
     struct cp_coro *co;
 };
 
-static void release_here(struct cp_env *env, struct cp_coro *co) {
+/* The rest of a release whose destructors are running. Its caller owns it, as that may migrate in
+ * one of them, or be stopped there for good. */
+struct remainder {
+    struct cp_local local;
+    struct cp_coro *co;
+};
+
+static void release_remainder(struct cp_local *local) {
+    struct remainder *remainder = caa_container_of(local, struct remainder, local);
+    struct cp_coro *co = remainder->co;
+    cp_free(remainder, sizeof *remainder);
+    cp_coro_release(co);
+}
+
+/* `co` is in no queue, and of the caller's env or of none. */
+static void dispose(struct cp_coro *co) {
+    struct cp_coro *self = cp_thread.current;
+    bool may_stop = co->locals && self && !(self->flags & CP_MAIN);
+    struct remainder *remainder = may_stop ? cp_alloc(sizeof *remainder) : NULL;
+    if (!remainder) {
+        cp_coro_free(cp_env_of(co), co);
+        return;
+    }
+    remainder->co = co;
+    cp_local_add(self, &remainder->local, release_remainder);
+    cp_poke(&co->state, CP_DONE);
+    cp_locals_destroy(co);
+    cp_local_remove(self, &remainder->local);
+    release_remainder(&remainder->local);
+}
+
+static void release_here(struct cp_coro *co) {
     if (cp_peek(&co->state) == CP_RUNNING) {
         co->flags |= CP_DOOMED;
         return;
     }
     cp_wait_abandon(co);
-    cp_coro_free(env, co);
+    dispose(co);
 }
 
 static void *free_coroutine(void *co) {
@@ -58,7 +89,7 @@ static void forward(struct release *request) {
     }
     if (!env) {
         cp_free(request, sizeof *request);
-        cp_coro_free(NULL, co);
+        dispose(co);
     }
 }
 
@@ -75,14 +106,14 @@ static void deliver_release(struct cp_env *env, struct cp_message *message) {
     if (has_destructors && cp_peek(&self->state) != CP_RUNNING && release_aside(co))
         return;
     self->no_park++; /* destructors run inside the loop */
-    release_here(env, co);
+    release_here(co);
     self->no_park--;
 }
 
 void cp_coro_release(struct cp_coro *co) {
     struct cp_env *env = atomic_load_explicit(&co->env, memory_order_acquire);
     if (env && env == cp_thread.env) {
-        release_here(env, co);
+        release_here(co);
         return;
     }
     struct release *request;

@@ -56,12 +56,10 @@ static void destroy_values(struct cp_local *local) {
 static void free_specifics(struct cp_local *local) {
     struct specifics *specifics = caa_container_of(local, struct specifics, local);
     struct cp_coro *owner = specifics->owner;
-    bool on_owner = owner == cp_thread.current;
-    if (on_owner) /* its destructors still see its other values */
-        cp_local_add(owner, local, free_specifics);
+    /* Listed meanwhile: a destructor may read the other values, or never return. */
+    cp_local_add(owner, local, free_specifics);
     destroy_values(local);
-    if (on_owner)
-        cp_local_remove(owner, local);
+    cp_local_remove(owner, local);
     cp_free(specifics->slots, specifics->count * sizeof(struct slot));
     cp_free(specifics, sizeof *specifics);
 }

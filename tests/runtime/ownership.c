@@ -220,6 +220,34 @@ static void *release_it(void *co) {
     return NULL;
 }
 
+static void *set_two_keys_and_yield(void *second) {
+    require(co_setspecific(*(pthread_key_t *)second, second) == 0);
+    return set_key_and_yield(NULL);
+}
+
+/* Returns a coroutine that is inside co_release, in the first of two destructors. */
+static stCoRoutine_t *stop_inside_a_release(pthread_key_t *second, bool orphaned) {
+    stCoRoutine_t *co = start_coroutine(set_two_keys_and_yield, second);
+    if (orphaned)
+        co_env_close();
+    return start_coroutine(release_it, co);
+}
+
+Test(ownership, a_release_that_never_returns_is_finished_with_its_caller) {
+    pthread_key_t second;
+    require(co_key_create(&key, wait_until_cut_short) == 0);
+    require(co_key_create(&second, count_destroyed) == 0);
+    for (int way = 0; way < 4; way++) {
+        destroyed = 0;
+        stCoRoutine_t *caller = stop_inside_a_release(&second, way & 1);
+        if (way & 2)
+            co_env_close();
+        expect_eq(destroyed, 1);
+        co_release(caller);
+        expect_eq(destroyed, 2);
+    }
+}
+
 Test(ownership, a_closing_env_cancels_the_destructors_that_it_starts_itself) {
     require(co_key_create(&key, wait_until_cut_short) == 0);
     start_coroutine(release_self_and_wait, &never_posted);
