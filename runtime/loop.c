@@ -96,6 +96,7 @@ static bool turn(struct cp_env *env, struct cp_coro *self, int64_t until) {
     cp_count(&env->counters.turns, 1);
     cp_ready_unhold();
     gather(env, self, until);
+    cp_ready_settle(); /* only now: a destructor may have yielded or waited in there */
 
     int used = 0;
     if (env->tasks_starved && env->tasks_waiting) {
@@ -112,7 +113,6 @@ static bool turn(struct cp_env *env, struct cp_coro *self, int64_t until) {
 
 static void enter(struct cp_env *env) {
     env->loops++;
-    cp_ready_settle();
     if (env->host_polls) {
         env->host_polls = false;
         cp_poke(&env->inbox.doze, CP_AWAKE);

@@ -238,6 +238,42 @@ TASK_TEST(run_queue, one_that_migrates_after_a_yield_leaves_the_others_ready) {
     co_pool_free(away);
 }
 
+static pthread_key_t yielding_key;
+static int destroyed;
+
+static void yield_in_destructor(void *unused) {
+    (void)unused;
+    for (int i = 0; i < 100; i++) /* until turns are long, and the other's yield continues it */
+        co_sched_yield();
+    destroyed++;
+}
+
+static void *hold_a_value(void *value) {
+    require(co_setspecific(yielding_key, value) == 0);
+    co_yield_ct();
+    return NULL;
+}
+
+static void *release(void *co) {
+    co_release(co);
+    return NULL;
+}
+
+/* The destructor runs on the task, in the middle of a turn of the task's own loop. */
+TASK_TEST(run_queue, a_loop_in_a_coroutine_goes_on_after_a_destructor_has_yielded) {
+    struct call other;
+    require(co_key_create(&yielding_key, yield_in_destructor) == 0);
+    co_disable_hook_sys(); /* so that the join lets no other loop take the release */
+    yield_beside(&other);
+    for (int round = 1; round <= 20; round++) {
+        stCoRoutine_t *holder = start_coroutine(hold_a_value, &other);
+        require(pthread_join(start_thread(release, holder), NULL) == 0);
+        expect_eq(co_env_step(0), 0);
+        expect_eq(destroyed, round);
+    }
+    expect_it_goes_on(&other);
+}
+
 static stCoRoutine_t *exiting;
 
 static void *yield_then_exit(void *other) {
