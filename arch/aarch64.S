@@ -73,9 +73,9 @@ end cp_context_start
 function cp_context_switch
     BTI_C
     save_context
-.Lrestore:
     ldr x10, [x1]
     mov sp, x10
+.Lrestore:
     /* Writing the floating-point control stalls the pipeline, and it seldom differs. */
     ldr x10, [sp]
     cmp x9, x10
@@ -100,6 +100,8 @@ function cp_context_switch_via
     blr x3
     mov x1, x19
     mov x9, x20
+    ldr x10, [x1]
+    mov sp, x10
     b .Lrestore
 end cp_context_switch_via
 

@@ -66,8 +66,8 @@ end cp_context_start
 
 function cp_context_switch
     save_context
-.Lrestore:
     mov (%ebx), %esp
+.Lrestore:
     /* Loading the floating-point control stalls the pipeline, and it seldom differs. */
     xor (%esp), %esi
     test $MXCSR_CONTROL, %esi
@@ -95,12 +95,14 @@ end cp_context_switch
 function cp_context_switch_via
     save_context
     .cfi_undefined %eip /* the saved stack may be rewritten from here on */
+    .cfi_restore %ebp   /* glibc's backtrace reads it even so */
     mov 40(%esp), %ecx
     mov 44(%esp), %eax
     mov 36(%esp), %esp
     sub $12, %esp
     push %eax
     call *%ecx
+    mov (%ebx), %esp
     jmp .Lrestore
 end cp_context_switch_via
 

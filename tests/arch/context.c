@@ -4,6 +4,8 @@
 
 #include <execinfo.h>
 #include <fenv.h>
+#include <sys/mman.h>
+#include <sys/time.h>
 
 static void skip_if_watched(void) {
     SKIP_IN("asan tsan valgrind", "a bare switch is not announced to the tool");
@@ -150,4 +152,35 @@ Test(context, unwinds_to_its_first_frame) {
     start(park_two_deep, &running);
     enter(0);
     cr_assert(running.depth >= 3 && running.depth <= 4, "%d frames", running.depth);
+}
+
+static atomic_int samples;
+
+static void sample(int number) {
+    (void)number;
+    void *frames[MOST_FRAMES];
+    backtrace(frames, MOST_FRAMES);
+    samples++;
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 30}, NULL);
+}
+
+static void do_nothing(void *arg) {
+    (void)arg;
+}
+
+static void keep_leaving_via(void *top) {
+    for (;;)
+        cp_context_switch_via(&inner.context, &outer.context, top, do_nothing, NULL);
+}
+
+Test(context, a_signal_unwinds_nothing_above_the_scratch_stack) {
+    char *room = mmap(NULL, 2 * STACK_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    require(room != MAP_FAILED && mprotect(room, STACK_SIZE, PROT_READ | PROT_WRITE) == 0);
+    start(keep_leaving_via, room + STACK_SIZE);
+    (void)signal(SIGALRM, SIG_IGN); /* binds it now: aarch64's lazy binding cannot be unwound */
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = sample}, NULL);
+    sample(0); /* the first backtrace loads the unwinder, which a handler must not */
+    while (samples < 5000)
+        enter(0);
+    (void)signal(SIGALRM, SIG_IGN);
 }
