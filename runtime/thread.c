@@ -31,6 +31,7 @@ static void drop_call_stack(struct cp_env *env) {
         cp_poke(&co->state, CP_DONE);
     }
     cp_thread.current = &cp_thread.main;
+    cp_thread.main.flags &= (uint16_t)~CP_HAS_ERRNO;
     env->looper = NULL;
     env->loops = 0;
     cp_wait_abandon(&cp_thread.main);
@@ -40,9 +41,11 @@ static void thread_exit(void *unused) {
     (void)unused;
     if (cp_thread.env && cp_thread.current != &cp_thread.main)
         drop_call_stack(cp_thread.env);
-    if (cp_thread.env)
-        cp_env_close(cp_thread.env);
-    cp_locals_destroy(&cp_thread.main);
+    do {
+        if (cp_thread.env)
+            cp_env_close(cp_thread.env);
+        cp_locals_destroy(&cp_thread.main);
+    } while (cp_thread.env); /* a destructor has opened another */
     cp_records_release(&cp_thread.records);
     cp_thread.current = NULL; /* a later destructor that calls us starts over */
 }

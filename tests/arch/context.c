@@ -154,12 +154,12 @@ Test(context, unwinds_to_its_first_frame) {
     cr_assert(running.depth >= 3 && running.depth <= 4, "%d frames", running.depth);
 }
 
-static atomic_int samples;
+static atomic_int samples, traces;
 
 static void sample(int number) {
     (void)number;
     void *frames[MOST_FRAMES];
-    backtrace(frames, MOST_FRAMES);
+    traces += backtrace(frames, MOST_FRAMES) > 0;
     samples++;
     setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 30}, NULL);
 }
@@ -183,4 +183,5 @@ Test(context, a_signal_unwinds_nothing_above_the_scratch_stack) {
     while (samples < 5000)
         enter(0);
     (void)signal(SIGALRM, SIG_IGN);
+    expect_eq(traces, samples);
 }

@@ -215,6 +215,24 @@ Test(ownership, a_closing_env_frees_a_waiting_coroutine_that_released_itself) {
     expect_eq(destroyed, 3);
 }
 
+static void open_an_env(void *value) {
+    count_destroyed(value);
+    co_init_curr_thread_env();
+}
+
+static void *leave_one_that_released_itself(void *arg) {
+    start_coroutine(release_self_and_wait, &never_posted);
+    return arg;
+}
+
+Test(ownership, a_thread_s_exit_closes_an_env_that_a_destructor_opens) {
+    require(co_key_create(&key, open_an_env) == 0);
+    int fds = open_fd_count();
+    join_thread(start_thread(leave_one_that_released_itself, NULL));
+    expect_eq(destroyed, 1);
+    expect_eq(open_fd_count(), fds);
+}
+
 static void *release_it(void *co) {
     co_release(co);
     return NULL;
