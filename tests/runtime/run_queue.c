@@ -170,7 +170,7 @@ TASK_TEST(run_queue, a_yield_among_yields_starts_a_new_task) {
         atomic_int runs = 0;
         spawn_detached((co_spawn_opts_t){.env = pinned ? co_env_id() : 0}, count_up, &runs);
         int waited = 0;
-        for (; !runs; waited++)
+        for (; !atomic_load(&runs); waited++)
             co_sched_yield();
         cr_expect_leq(waited, 2);
         for (int i = 0; i < 3; i++)
