@@ -266,6 +266,35 @@ Test(ownership, a_release_that_never_returns_is_finished_with_its_caller) {
     }
 }
 
+static co_env_id_t elsewhere;
+
+static void move_and_wait(void *value) {
+    require(co_migrate(elsewhere) == 0);
+    wait_to_go_on(value);
+}
+
+static void *release_own_coroutine(void *arg) {
+    co_release(leave_a_coroutine(arg));
+    return as_pointer(co_env_id() == elsewhere);
+}
+
+static void *start_a_release_and_exit(void *arg) {
+    co_task_t *task = spawn_with((co_spawn_opts_t){.env = co_env_id()}, release_own_coroutine, arg);
+    wait_until(destroyed);
+    return task;
+}
+
+Test(ownership, a_release_outlives_its_env_if_a_destructor_migrates) {
+    require(co_key_create(&key, move_and_wait) == 0);
+    co_pool_t *pool = pool_of(1);
+    elsewhere = co_pool_env(pool, 0);
+    co_task_t *task = as_pointer(join_thread(start_thread(start_a_release_and_exit, NULL)));
+    co_sem_post(&go_on, 1);
+    expect_eq(result_of(task), true);
+    expect_eq(went_on, 1);
+    co_pool_free(pool);
+}
+
 Test(ownership, a_closing_env_cancels_the_destructors_that_it_starts_itself) {
     require(co_key_create(&key, wait_until_cut_short) == 0);
     start_coroutine(release_self_and_wait, &never_posted);
