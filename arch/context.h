@@ -1,5 +1,5 @@
-/* Making and switching CPU contexts. A context is a stack pointer: the callee-saved registers and
- * the floating-point control lie on the stack, just above it. */
+/* Making and switching CPU contexts. A context is the lowest address in use on its stack: the
+ * callee-saved registers and the floating-point control lie there. */
 #ifndef CP_ARCH_CONTEXT_H
 #define CP_ARCH_CONTEXT_H
 

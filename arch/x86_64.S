@@ -1,4 +1,4 @@
-/* The System V x86-64 side of context.h. A saved context, from its stack pointer up:
+/* The System V x86-64 side of context.h. A saved context, from the bottom up:
  *   0 MXCSR   4 x87 control word   8 r15  16 r14  24 r13  32 r12  40 rbx  48 rbp  56 return address
  * There is no .note.gnu.property: a switch does not keep a shadow stack. */
 
@@ -7,31 +7,25 @@
 #define DEFAULT_MXCSR 0x1f80
 #define DEFAULT_X87 0x037f
 
-
-/* Where an unwinder finds the registers of a saved context, once the CFA is 64 bytes above it. */
-.macro describe_context
+/* Saves the caller in (%rdi). The context goes into the red zone, which signals leave alone: that
+ * is faster than moving the stack pointer. */
+.macro save_context
+    lea -56(%rsp), %rax
+    mov %rax, (%rdi)
+    fnstcw -52(%rsp)
+    stmxcsr -56(%rsp)
+    mov %r15, -48(%rsp)
+    mov %r14, -40(%rsp)
+    mov %r13, -32(%rsp)
+    mov %r12, -24(%rsp)
+    mov %rbx, -16(%rsp)
+    mov %rbp, -8(%rsp)
     .cfi_offset %rbp, -16
     .cfi_offset %rbx, -24
     .cfi_offset %r12, -32
     .cfi_offset %r13, -40
     .cfi_offset %r14, -48
     .cfi_offset %r15, -56
-.endm
-
-/* Saves the caller in (%rdi). */
-.macro save_context
-    sub $56, %rsp
-    .cfi_def_cfa_offset 64
-    mov %rsp, (%rdi)
-    fnstcw 4(%rsp)
-    stmxcsr (%rsp)
-    mov %r15, 8(%rsp)
-    mov %r14, 16(%rsp)
-    mov %r13, 24(%rsp)
-    mov %r12, 32(%rsp)
-    mov %rbx, 40(%rsp)
-    mov %rbp, 48(%rsp)
-    describe_context
 .endm
 
     .text
@@ -61,11 +55,10 @@ end cp_context_start
 
 function cp_context_switch
     save_context
-.Lrestore:
     mov 8(%rsi), %eax
     mov (%rsi), %rsi
     /* Loading MXCSR is cheaper than waiting to compare it; for the x87 word it is the reverse. */
-    movzwl 4(%rsp), %edx
+    movzwl -52(%rsp), %edx
     cmp 4(%rsi), %dx
     jne .Lload_x87
 .Lleave:
@@ -85,7 +78,7 @@ function cp_context_switch
     .cfi_restore %r13
     .cfi_restore %r14
     .cfi_restore %r15
-    jmp *56(%rsi) /* in the red zone now, which signals leave alone */
+    jmp *56(%rsi) /* in the red zone now */
 .Lload_x87:
     .cfi_restore_state
     fldcw 4(%rsi)
@@ -99,10 +92,10 @@ function cp_context_switch_via
     mov %rsi, %rbx
     mov %r8, %rdi
     call *%rcx
-    mov %rbx, %rsi
-    mov (%rsi), %rsp
-    fldcw 4(%rsp)
-    jmp .Lrestore
+    mov 8(%rbx), %eax
+    mov (%rbx), %rsi
+    lea 56(%rsi), %rsp /* where the unwind data of cp_context_switch expects it */
+    jmp .Lload_x87
 end cp_context_switch_via
 
 function cp_context_reset_fp

@@ -92,7 +92,7 @@ void co_resume(stCoRoutine_t *handle) {
 
 CP_INLINE void suspend(struct cp_coro *co) {
     cp_poke(&co->state, CP_SUSPENDED);
-    cp_switch(co, cp_give_way(cp_env_of(co), co));
+    cp_switch(co, cp_give_way(cp_thread.env, co));
 }
 
 static CP_NOINLINE void yield_carefully(struct cp_coro *co) {
