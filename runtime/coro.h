@@ -50,7 +50,8 @@ enum cp_flag {
     CP_AT_HOME = 1 << 11,  /* a carrier on a worker of its task's pool, with its usual stack */
     CP_NAMED = 1 << 12,    /* its task has a name */
     CP_ENDING = 1 << 13,   /* runs destructors and then frees itself: a closing env waits for it */
-    CP_DEADLINE = 1 << 14  /* `deadline` is not CO_NEVER */
+    CP_DEADLINE = 1 << 14, /* `deadline` is not CO_NEVER */
+    CP_STREAMS = 1 << 15   /* has lately met a split channel */
 };
 
 /* Something that a coroutine owns until it ends: specifics, scratch memory. */

@@ -3,41 +3,30 @@
 #include "runtime/memory.h"
 #include "runtime/switch.h"
 
-#include <string.h>
-
 /* Smaller items are copied sooner than the threads could agree to overlap. */
 enum { BULK_ITEM = 3072 };
 enum { TAKEN_AHEAD = 64 }; /* slots */
 
-/* Whole cache lines, so that the lock shares none with a neighbour. */
-static size_t chan_bytes(size_t item_size, size_t capacity) {
-    size_t bytes = sizeof(struct co_chan) + item_size * capacity;
-    return (bytes + CP_CACHE_LINE - 1) / CP_CACHE_LINE * CP_CACHE_LINE;
+static size_t chan_bytes(const struct co_chan *chan) {
+    return cp_chan_plain_bytes(chan->item_size, chan->capacity) +
+           cp_split_bytes(chan->capacity, chan->bulk);
 }
 
 int co_chan_create(co_chan_t **chan, size_t item_size, size_t capacity) {
+    struct co_chan header = {
+        .bulk = item_size >= BULK_ITEM && capacity, .item_size = item_size, .capacity = capacity};
     size_t bytes = 0;
     if (!chan)
         return -EINVAL;
     *chan = NULL;
     if (__builtin_mul_overflow(item_size, CP_MAX(capacity, 1U), &bytes) ||
-        bytes > PTRDIFF_MAX - 2 * CP_CACHE_LINE)
+        bytes > PTRDIFF_MAX - 2 * CP_CACHE_LINE - cp_split_bytes(capacity, header.bulk))
         return -EINVAL;
-    if (!(*chan = cp_alloc(chan_bytes(item_size, capacity))))
+    if (!(*chan = cp_alloc(chan_bytes(&header))))
         return -ENOMEM;
-    **chan = (struct co_chan){
-        .bulk = item_size >= BULK_ITEM && capacity, .item_size = item_size, .capacity = capacity};
+    **chan = header;
+    cp_split_init(*chan);
     return 0;
-}
-
-/* A receiver that gives NULL drops the item. */
-CP_INLINE void copy_item(void *to, const void *from, size_t size) {
-    if (CP_UNLIKELY(!to))
-        return;
-    if (size == sizeof(void *))
-        memcpy(to, from, sizeof(void *));
-    else if (size)
-        memcpy(to, from, size);
 }
 
 /* The steps below are compiled twice. With `near` NULL they handle anything. Otherwise it is the
@@ -68,7 +57,7 @@ CP_INLINE void buffer_push(struct co_chan *chan, const void *item, const struct 
         return;
     }
     size_t index = cp_chan_book_push(chan);
-    copy_item(chan->items + index * size, item, size);
+    cp_chan_copy(chan->items + index * size, item, size);
     take_lines_ahead(chan, index, size);
     cp_spin_unlock(&chan->lock);
 }
@@ -81,9 +70,9 @@ CP_INLINE void buffer_pop(struct co_chan *chan, void *item, const struct cp_wait
         cp_bulk_pop(chan, item, sender ? sender->data : NULL);
         return;
     }
-    copy_item(item, chan->items + cp_chan_book_pop(chan) * size, size);
+    cp_chan_copy(item, chan->items + cp_chan_book_pop(chan) * size, size);
     if (sender)
-        copy_item(chan->items + cp_chan_book_push(chan) * size, sender->data, size);
+        cp_chan_copy(chan->items + cp_chan_book_push(chan) * size, sender->data, size);
     cp_spin_unlock(&chan->lock);
 }
 
@@ -124,7 +113,7 @@ CP_INLINE int send_locked(struct co_chan *chan, const void *item, struct cp_env 
             cp_wait_wake_with(receiver->co, item);
             return 0;
         }
-        copy_item(receiver->data, item, size);
+        cp_chan_copy(receiver->data, item, size);
         wake(receiver, false, near);
         return 0;
     }
@@ -147,7 +136,7 @@ CP_INLINE int receive_locked(struct co_chan *chan, void *item, struct cp_env *ne
         buffer_pop(chan, item, sender, near);
     } else if (sender) {
         cp_spin_unlock(&chan->lock);
-        copy_item(item, sender->data, size);
+        cp_chan_copy(item, sender->data, size);
     } else if (CP_UNLIKELY(chan->closed)) {
         cp_spin_unlock(&chan->lock);
         return -EPIPE;
@@ -163,10 +152,43 @@ CP_INLINE bool valid(const struct co_chan *chan, bool send, const void *item) {
     return chan && (!send || item || !chan->item_size);
 }
 
+/* These two return whether a split channel has taken or given the item. If not, they leave the lock
+ * held and the channel not split. */
+
+static CP_NOINLINE bool pass_split_locked(struct co_chan *chan, void *item, bool send) {
+    cp_spin_unlock(&chan->lock);
+    cp_self()->flags |= CP_STREAMS;
+    if (cp_split_transfer(chan, item, send))
+        return true;
+    cp_chan_lock(chan);
+    return false;
+}
+
+CP_INLINE bool pass_split_or_lock(struct co_chan *chan, void *item, bool send) {
+    struct cp_coro *co = cp_thread.current;
+    /* For other callers, a look before the lock would fetch the cache line twice. */
+    if (co && co->flags & CP_STREAMS) {
+        if (CP_LIKELY(cp_peek(&chan->split))) {
+            if (CP_LIKELY(cp_split_transfer(chan, item, send)))
+                return true;
+            cp_chan_lock(chan);
+            return false;
+        }
+        if (co->credit == CP_CREDIT) /* only now and then, as it may use other channels too */
+            co->flags &= (uint16_t)~CP_STREAMS;
+    }
+    bool contended = !cp_spin_trylock(&chan->lock);
+    if (contended) /* with no buffer, the holder is about to wait for us: no long pause */
+        cp_spin_lock_contended(&chan->lock, chan->capacity ? CP_LONG_PAUSE : 0);
+    return CP_UNLIKELY(cp_peek(&chan->split) || (contended && cp_split_begin(chan))) &&
+           pass_split_locked(chan, item, send);
+}
+
 CP_INLINE int try_now(struct co_chan *chan, bool send, void *item) {
     if (CP_UNLIKELY(!valid(chan, send, item)))
         return -EINVAL;
-    cp_spin_lock(&chan->lock);
+    if (pass_split_or_lock(chan, item, send))
+        return 0;
     int result = send ? send_locked(chan, item, NULL) : receive_locked(chan, item, NULL);
     if (result == -EAGAIN)
         cp_spin_unlock(&chan->lock);
@@ -192,11 +214,11 @@ static void unlock_or_destroy(struct co_chan *chan) {
     if (unused && chan->bulk)
         cp_bulk_settle(chan);
     if (unused)
-        cp_free(chan, chan_bytes(chan->item_size, chan->capacity));
+        cp_free(chan, chan_bytes(chan));
 }
 
 void cp_chan_withdraw(struct co_chan *chan, bool send, struct cp_waiter *waiter) {
-    cp_spin_lock(&chan->lock);
+    cp_chan_lock(chan);
     if (!cp_waitq_remove(&chan->waiters[send], waiter))
         chan->strays--;
     unlock_or_destroy(chan);
@@ -235,11 +257,12 @@ static CP_NOINLINE int transfer_any_locked(struct co_chan *chan, void *item, boo
     return transfer_locked(cp_thread.current, chan, send, item, NULL);
 }
 
-/* With no buffer, the holder is about to wait for us, so a long pause gains nothing. */
+static CP_NOINLINE int transfer_split_locked(struct co_chan *chan, void *item, bool send) {
+    return pass_split_locked(chan, item, send) ? 0 : transfer_any_locked(chan, item, send);
+}
+
 static CP_NOINLINE int transfer_any(struct co_chan *chan, void *item, bool send) {
-    if (!cp_spin_trylock(&chan->lock))
-        cp_spin_lock_contended(&chan->lock, chan->capacity ? CP_LONG_PAUSE : 0);
-    return transfer_any_locked(chan, item, send);
+    return pass_split_or_lock(chan, item, send) ? 0 : transfer_any_locked(chan, item, send);
 }
 
 /* The other side cannot reach an item on a share stack, so it gets a copy. */
@@ -252,10 +275,10 @@ static CP_NOINLINE int transfer_by_copy(struct co_chan *chan, bool send, void *i
     if (!copy)
         return -ENOMEM;
     if (send)
-        copy_item(copy, item, size);
+        cp_chan_copy(copy, item, size);
     result = transfer_any(chan, copy, send);
     if (!send && !result)
-        copy_item(item, copy, size);
+        cp_chan_copy(item, copy, size);
     return result;
 }
 
@@ -275,11 +298,13 @@ CP_INLINE int call(struct co_chan *chan, bool send, void *item) {
     struct cp_env *env = cp_thread.env;
     struct cp_coro *co = cp_thread.current;
     if (CP_UNLIKELY(!env) || CP_UNLIKELY(!chan) || CP_UNLIKELY(!item) ||
-        CP_UNLIKELY(co->credit == 1) || CP_UNLIKELY(co->flags & CP_SHARED))
+        CP_UNLIKELY(co->credit == 1) || CP_UNLIKELY(co->flags & (CP_SHARED | CP_STREAMS)))
         return transfer_carefully(chan, item, send);
     co->credit--;
     if (CP_UNLIKELY(!cp_spin_trylock(&chan->lock)))
         return transfer_any(chan, item, send);
+    if (CP_UNLIKELY(cp_peek(&chan->split)))
+        return transfer_split_locked(chan, item, send);
     struct cp_waiter *other = chan->waiters[!send].first;
     if (other)
         cp_waiter_prefetch(other);
@@ -299,7 +324,7 @@ int co_chan_recv(co_chan_t *chan, void *item) {
 static void shut(struct co_chan *chan, bool free_it) {
     struct cp_waiter *first = NULL;
     struct cp_waiter **link = &first;
-    cp_spin_lock(&chan->lock);
+    cp_chan_lock(chan);
     chan->closed = true;
     chan->freed = free_it;
     for (int side = 0; side < 2; side++)

@@ -1,15 +1,18 @@
-/* A channel's insides, for chan.c and select.c. `lock` guards all of it. */
+/* A channel's insides, for the files of this folder. `lock` guards all of it. */
 #ifndef CP_RUNTIME_SYNC_CHAN_H
 #define CP_RUNTIME_SYNC_CHAN_H
 
 #include "runtime/spinlock.h"
 #include "runtime/wait.h"
 
+#include <string.h>
+
 struct co_chan {
     struct cp_spinlock lock;
     bool closed;
-    bool freed;      /* by the program; the last stray frees the memory */
-    bool bulk;       /* its buffer is bulk.c's */
+    bool freed;        /* by the program; the last stray frees the memory */
+    bool bulk;         /* its buffer is bulk.c's */
+    atomic_bool split; /* its buffer is split.c's for now: `count` and `head` are out of date */
     unsigned strays; /* waiters that a waker took out and lost: they will still come to withdraw */
     atomic_bool copying[2]; /* out and in; cleared without the lock */
     size_t item_size;
@@ -20,17 +23,42 @@ struct co_chan {
     char items[];
 };
 
-/* These two return the index of the slot. */
+/* Whole cache lines, so that the lock shares none with a neighbour. */
+CP_INLINE size_t cp_chan_plain_bytes(size_t item_size, size_t capacity) {
+    size_t bytes = sizeof(struct co_chan) + item_size * capacity;
+    return (bytes + CP_CACHE_LINE - 1) / CP_CACHE_LINE * CP_CACHE_LINE;
+}
+
+/* A receiver that gives NULL drops the item. */
+CP_INLINE void cp_chan_copy(void *to, const void *from, size_t size) {
+    if (CP_UNLIKELY(!to))
+        return;
+    if (size == sizeof(void *))
+        memcpy(to, from, sizeof(void *));
+    else if (size)
+        memcpy(to, from, size);
+}
+
+/* These four return the index of a slot. */
+
+CP_INLINE size_t cp_chan_next(const struct co_chan *chan, size_t index) {
+    return index + 1 == chan->capacity ? 0 : index + 1;
+}
+
+CP_INLINE size_t cp_chan_tail(const struct co_chan *chan) {
+    size_t room = chan->capacity - chan->head;
+    return chan->count < room ? chan->head + chan->count : chan->count - room;
+}
 
 CP_INLINE size_t cp_chan_book_push(struct co_chan *chan) {
-    size_t room = chan->capacity - chan->head;
-    size_t count = chan->count++;
-    return count < room ? chan->head + count : count - room;
+    size_t index = cp_chan_tail(chan);
+    chan->count++;
+    return index;
 }
 
 CP_INLINE size_t cp_chan_book_pop(struct co_chan *chan) {
     size_t index = chan->head;
-    chan->head = index + 1 == chan->capacity ? 0 : index + 1;
+    chan->head = cp_chan_next(chan, index);
     chan->count--;
     return index;
 }
@@ -61,5 +89,24 @@ void cp_bulk_push(struct co_chan *chan, const void *item);
 void cp_bulk_pop(struct co_chan *chan, void *item, const void *refill);
 /* Waits for the copies in progress, once no more can begin. */
 void cp_bulk_settle(struct co_chan *chan);
+
+/* split.c */
+
+/* The memory that it needs after cp_chan_plain_bytes. */
+size_t cp_split_bytes(size_t capacity, bool bulk);
+void cp_split_init(struct co_chan *chan);
+/* Hold the lock for these two. The first returns whether it has split the channel. */
+bool cp_split_begin(struct co_chan *chan);
+void cp_split_rejoin(struct co_chan *chan);
+/* Without the lock, on a channel that has been seen split. False if it is full, empty or no longer
+ * split. */
+bool cp_split_transfer(struct co_chan *chan, void *item, bool send);
+
+/* Takes the lock, and leaves the channel not split. */
+CP_INLINE void cp_chan_lock(struct co_chan *chan) {
+    cp_spin_lock(&chan->lock);
+    if (CP_UNLIKELY(cp_peek(&chan->split)))
+        cp_split_rejoin(chan);
+}
 
 #endif

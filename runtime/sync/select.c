@@ -31,7 +31,7 @@ static int pick(const struct cp_coro *self, const co_case_t *cases, size_t count
         struct co_chan *chan = cases[i].chan;
         if (!chan)
             continue;
-        cp_spin_lock(&chan->lock);
+        cp_chan_lock(chan);
         bool candidate = may_be_ready(chan, cases[i].send, self);
         cp_spin_unlock(&chan->lock);
         if (candidate && !cp_random(&cp_thread.random, ++ready))
@@ -102,7 +102,7 @@ static int await(struct cp_coro *co, struct selection *selection, size_t count) 
     for (struct cp_chan_case *it = selection->cases; it < selection->cases + count; it++) {
         struct co_chan *chan = it->chan;
         if (chan) {
-            cp_spin_lock(&chan->lock);
+            cp_chan_lock(chan);
             bool ready = may_be_ready(chan, it->send, co);
             if (!ready)
                 cp_waitq_push(&chan->waiters[it->send], &it->waiter);
