@@ -2,6 +2,7 @@
 
 #include "runtime/memory.h"
 #include "runtime/switch.h"
+#include "runtime/sync/split.h"
 
 /* Smaller items are copied sooner than the threads could agree to overlap. */
 enum { BULK_ITEM = 3072 };

@@ -90,23 +90,4 @@ void cp_bulk_pop(struct co_chan *chan, void *item, const void *refill);
 /* Waits for the copies in progress, once no more can begin. */
 void cp_bulk_settle(struct co_chan *chan);
 
-/* split.c */
-
-/* The memory that it needs after cp_chan_plain_bytes. */
-size_t cp_split_bytes(size_t capacity, bool bulk);
-void cp_split_init(struct co_chan *chan);
-/* Hold the lock for these two. The first returns whether it has split the channel. */
-bool cp_split_begin(struct co_chan *chan);
-void cp_split_rejoin(struct co_chan *chan);
-/* Without the lock, on a channel that has been seen split. False if it is full, empty or no longer
- * split. */
-bool cp_split_transfer(struct co_chan *chan, void *item, bool send);
-
-/* Takes the lock, and leaves the channel not split. */
-CP_INLINE void cp_chan_lock(struct co_chan *chan) {
-    cp_spin_lock(&chan->lock);
-    if (CP_UNLIKELY(cp_peek(&chan->split)))
-        cp_split_rejoin(chan);
-}
-
 #endif

@@ -1,6 +1,6 @@
 /* Select holds one channel's lock at a time. If a case becomes ready while it is joining the
  * queues, it claims itself, leaves them and starts again. */
-#include "runtime/sync/chan.h"
+#include "runtime/sync/split.h"
 
 #include <string.h>
 

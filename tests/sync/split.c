@@ -1,6 +1,6 @@
 /* Each call on a channel that is known to be split. Only its insides can tell that, or cause it at
  * will. */
-#include "runtime/sync/chan.h"
+#include "runtime/sync/split.h"
 #include "tests/support/callers.h"
 
 SUITE(split);
@@ -140,5 +140,60 @@ Test(split, select_sees_what_was_sent_meanwhile) {
     send_next();
     cr_assert(chan->split);
     expect_eq(as_number(select_int(chan)), received);
+    co_chan_free(chan);
+}
+
+/* As with a channel that serves as a semaphore. Returns how many pauses in a row were in vain. */
+static unsigned use_alone(void) {
+    create(sizeof(int));
+    split();
+    for (int i = 0; i < 1000; i++) {
+        send_next();
+        receive_next();
+    }
+    require(chan->split);
+    unsigned misses = cp_split_of(chan)->ends[false].pauses.misses;
+    co_chan_free(chan);
+    return misses;
+}
+
+Test(split, a_caller_that_is_alone_learns_not_to_pause) {
+    cr_expect_geq(use_alone(), 8);
+}
+
+Test(split, nobody_pauses_if_spinning_is_off) {
+    setenv("COPOOL_SPIN_US", "0", 1);
+    expect_eq(use_alone(), 0);
+}
+
+static enum { UNSET, SET, RUNG } alarm_state;
+
+static void *sleep_and_ring(void *arg) {
+    alarm_state = SET;
+    co_sleep(CO_MS(1));
+    alarm_state = RUNG;
+    return arg;
+}
+
+TASK_TEST(split, a_task_that_never_waits_on_it_lets_timers_run) {
+    enum { BATCH = 15, MOST_ITEMS = 1500 }; /* a millisecond has room for 100 */
+    create(sizeof(int));
+    split();
+    for (int i = 0; i < scaled(5000); i++) /* so that a turn has its largest budget */
+        co_sched_yield();
+    co_task_t *sleeper = spawn_with((co_spawn_opts_t){0}, sleep_and_ring, NULL);
+    while (alarm_state == UNSET)
+        co_sched_yield();
+    for (int most = received + MOST_ITEMS; alarm_state != RUNG;) {
+        require(received < most);
+        for (int i = 0; i < BATCH; i++)
+            send_next();
+        while (received < sent) {
+            receive_next();
+            for (int64_t end = co_now() + 10000; co_now() < end;)
+                continue;
+        }
+    }
+    result_of(sleeper);
     co_chan_free(chan);
 }
